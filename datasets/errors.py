@@ -1,0 +1,16 @@
+"""The one exception for anything that the user can mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause; the command line prints it and exits with 2."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among the known ones."""
+    names = list(known)
+    if close := get_close_matches(name, names, n=1):
+        return InputError(f"unknown {kind} {name!r}; did you mean {close[0]!r}?")
+    return InputError(f"unknown {kind} {name!r}; known: {', '.join(names) or 'none'}")

@@ -1,0 +1,76 @@
+"""Problems by name: `generate("separable", n=100)` or `generate("separable[n=100]")`."""
+
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import names, planted, real, synthetic, traps
+from .errors import InputError, unknown
+from .problem import Problem, penalty
+
+MAX_ENTRIES = 10**9  # 8 GB of float64
+MAX_SIDE = 10**8
+
+GENERATORS: dict[str, Callable[..., Problem]] = {
+    name.replace("_", "-"): getattr(module, name)
+    for module in (planted, synthetic, traps, real)
+    for name in module.__all__
+}
+
+
+def generate(name: str, /, **parameters: Any) -> Problem:
+    """A seeded problem. Its name holds its parameters, and generates it again."""
+    family, arguments, full_name = resolve(name, **parameters)
+    if "seed" in arguments:
+        arguments["rng"] = np.random.default_rng(arguments.pop("seed"))
+    problem = GENERATORS[family](**arguments)
+    problem.name = full_name
+    return problem
+
+
+def defaults(family: str) -> dict[str, Any]:
+    """A generator's parameters with their default values."""
+    if family not in GENERATORS:
+        raise unknown("generator", family, GENERATORS)
+    found = {k: p.default for k, p in inspect.signature(GENERATORS[family]).parameters.items()}
+    return found | {"seed": 0} if found.pop("rng", None) else found
+
+
+def resolve(name: str, /, **parameters: Any) -> tuple[str, dict[str, Any], str]:
+    """The generator, its checked arguments and the problem's name. Nothing is generated."""
+    family, given = names.parse(name)
+    usual = defaults(family)
+    arguments = dict(usual)
+    for key, value in (given | parameters).items():
+        if key not in usual:
+            raise unknown(f"parameter of {family}", key, usual)
+        arguments[key] = _checked(family, key, value, usual[key])
+    n, d = arguments.get("n", 1), arguments.get("d", 1)
+    if n * min(d, arguments.get("nonzeros", d)) > MAX_ENTRIES or max(n, d) > MAX_SIDE:
+        raise InputError(
+            f"{family}: {n:,} × {d:,} is past the limit of {MAX_ENTRIES:,} entries"
+            f" and {MAX_SIDE:,} rows or columns"
+        )
+    shown = {
+        key: value
+        for key, value in arguments.items()
+        if value != usual[key] or (key not in ("seed", "shape", "balance") and value is not None)
+    }
+    return family, arguments, names.spell(family, shown)
+
+
+def _checked(family: str, key: str, value: Any, usual: Any) -> Any:
+    if key == "C":
+        return penalty(None if value == "hard" else value)
+    if isinstance(usual, str):
+        return str(value)
+    is_number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
+    least = {"n": 2, "d": 1, "nonzeros": 1, "support": 2}.get(key, 0)
+    is_whole = isinstance(usual, int)
+    if not (is_number and least <= value < math.inf) or (is_whole and value != int(value)):
+        kind = "a whole number" if is_whole else "a number"
+        raise InputError(f"{family}: {key} must be {kind} of at least {least}, not {value!r}")
+    return int(value) if is_whole else float(value)

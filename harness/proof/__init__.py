@@ -1,0 +1,1 @@
+"""Finding and verifying the proof of a problem's outcome."""

@@ -1,0 +1,27 @@
+"""The words for a problem's outcome and a cell's verdict."""
+
+from enum import StrEnum
+
+ACCURACIES = (1e-1, 1e-3, 1e-6)
+
+
+class Outcome(StrEnum):
+    OPTIMAL = "optimal"  # two classes, and a soft margin or separable data
+    NON_SEPARABLE = "non-separable"  # a hard margin, and the classes' convex hulls meet
+    ONE_CLASS = "one-class"  # a single label
+
+
+class Verdict(StrEnum):
+    VERIFIED = "verified"  # within the accuracy, or rightly says that there is no solution
+    INACCURATE = "inaccurate"  # an answer, but not within this accuracy
+    WRONG = "wrong"  # a false claim about the outcome, a NaN or a wrong shape
+    FAILED = "failed"  # raised an exception, or gave up where no solution exists
+    TIMEOUT = "timeout"
+    OUT_OF_MEMORY = "out-of-memory"
+    CRASHED = "crashed"  # its process died
+    SKIPPED = "skipped"  # not installed, past its declared reach, or beyond float64
+    UNCHECKED = "unchecked"  # the problem could not be certified, which is our fault
+
+
+class Unchecked(RuntimeError):
+    """No proof of the problem's outcome was found."""

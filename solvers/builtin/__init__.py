@@ -1,0 +1,1 @@
+"""One module for each built-in solver, whose `solve` is the solver."""

@@ -1,0 +1,1 @@
+"""The numerical methods behind our own solvers."""
