@@ -76,7 +76,7 @@ def binary(rng: Generator, n: int = 200, d: int = 8, C: float | None = 1.0) -> P
 
 
 def free_intercept(rng: Generator, n: int = 60, d: int = 3, C: float | None = 1e-4) -> Problem:
-    """Equal classes and a small C: no row is on the margin, and a whole interval of b is optimal."""
+    """Equal classes and a small C: no row is on the margin, so an interval of b is optimal."""
     return overlapping(rng, n - n % 2, d, C=C)
 
 
