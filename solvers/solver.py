@@ -2,13 +2,18 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any, Self
 
 from marginbench.datasets import InputError, Problem, names
 from marginbench.datasets.errors import unknown
 
 from .answer import Answer
+
+# What a spec's options may declare, as in `[hard=false,max_n=1000]`.
+SWITCHES = ("hard", "soft", "sparse", "detects_non_separable", "uses_tol")
+LIMITS = ("max_n", "max_d")
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,8 @@ class Solver:
     max_n: int | None = None
     max_d: int | None = None
     reach: Callable[[Problem], str | None] | None = None  # any other reason to skip a problem
+    files: tuple[Path, ...] = ()  # a plug-in's sources, or a program and its scripts
+    keywords: tuple[str, ...] | None = None  # its options, where the signature does not tell
 
     def __call__(self, problem: Problem, tol: float = 1e-6) -> Answer:
         return self.function(problem, tol, **self.options)
@@ -39,22 +46,44 @@ class Solver:
                 return f"takes at most {most:,} {what}"
         return self.reach(problem) if self.reach else None
 
+    def known_options(self) -> tuple[str, ...] | None:
+        """The names of its options, or None if it takes any."""
+        if self.keywords is not None:
+            return self.keywords
+        try:
+            parameters = inspect.signature(self.function).parameters.values()
+        except ValueError:  # compiled functions often have no signature
+            return None
+        if any(p.kind is p.VAR_KEYWORD for p in parameters):
+            return None
+        return tuple(p.name for p in parameters)[2:]
+
     def with_options(self, options: dict[str, Any]) -> Self:
-        """This solver with keywords set, and named after them."""
-        parameters = list(inspect.signature(self.function).parameters.values())[2:]
-        if all(p.kind is not p.VAR_KEYWORD for p in parameters):
-            for key in options.keys() - (known := [p.name for p in parameters]):
-                raise unknown(f"option of {self.name}", key, known)
-        return replace(self, name=names.spell(self.name, options), options=self.options | options)
+        """This solver with keywords set or limits declared, and named after them."""
+        known = self.known_options()
+        declared, keywords = {}, dict(self.options)
+        for key, value in options.items():
+            if key in SWITCHES + LIMITS and key not in (known or ()):
+                if type(value) is not (bool if key in SWITCHES else int):
+                    kind = "true or false" if key in SWITCHES else "a whole number"
+                    raise InputError(f"{self.name}: {key} must be {kind}, not {value!r}")
+                declared[key] = value
+            elif known is None or key in known:
+                keywords[key] = value
+            else:
+                raise unknown(f"option of {self.name}", key, (*known, *SWITCHES, *LIMITS))
+        bare, earlier = names.parse(self.name)
+        name = names.spell(bare, earlier | options)
+        return replace(self, name=name, options=keywords, **declared)
 
 
-def solver(**declared: Any) -> Callable[[Callable[..., Answer]], Solver]:
-    """Declare what a function does not handle, as in `@solver(hard=False, max_n=1000)`."""
+def solver(**declared: Any) -> Callable[[Any], Solver]:
+    """Declare what a function or estimator does not handle: `@solver(hard=False, max_n=1000)`."""
+    from .plugin import from_object
 
-    def declare(function: Callable[..., Answer]) -> Solver:
-        return Solver(function, function.__name__, **declared)
-
-    return declare
+    for key in sorted(declared.keys() - (known := {f.name for f in fields(Solver)})):
+        raise unknown("declaration", key, sorted(known))
+    return lambda function: replace(from_object(function), **declared)
 
 
 class NotInstalled(InputError):

@@ -1,0 +1,73 @@
+"""A scikit-learn-style estimator as a solver: `fit(X, y)`, then `coef_` and `intercept_`."""
+
+import copy
+import inspect
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from marginbench.datasets import Problem
+
+from .answer import Answer
+from .solver import Solver
+
+# A soft margin is the hard one once C passes the largest multiplier; few estimators take infinity.
+HARD_C = 1e10
+
+
+def from_estimator(estimator: Any) -> Solver:
+    """The solver for an estimator's class or instance. Its options are its parameters."""
+    if isinstance(estimator, type):
+        name, parameters = estimator.__name__, set(inspect.signature(estimator).parameters)
+    else:
+        name = type(estimator).__name__
+        parameters = set(getattr(estimator, "get_params", partial(vars, estimator))())
+    penalty = next((key for key in ("C", "alpha") if key in parameters), None)
+    return Solver(
+        partial(_fit, estimator, parameters, penalty),
+        name,
+        soft=penalty is not None,
+        detects_non_separable=False,
+        uses_tol="tol" in parameters,
+        keywords=tuple(sorted(parameters - {penalty, "tol"} | {"hard_C"})),
+    )
+
+
+def _fit(
+    estimator: Any,
+    parameters: set[str],
+    penalty: str | None,
+    problem: Problem,
+    tol: float,
+    /,
+    hard_C: float = HARD_C,
+    **options: Any,
+) -> Answer:
+    C = problem.C or hard_C
+    ours: dict[Any, Any] = {"tol": tol, penalty: C if penalty == "C" else 1 / (C * problem.n)}
+    if isinstance(estimator, type):
+        ours["kernel"] = "linear"
+    model = _fresh(estimator, {k: v for k, v in ours.items() if k in parameters} | options)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model.fit(problem.X, problem.y)
+    w = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
+    sign = getattr(model, "classes_", [-1, 1])[1]  # the class that a positive score predicts
+    converged = all(warning.category.__name__ != "ConvergenceWarning" for warning in caught)
+    return Answer(sign * np.ravel(w), sign * np.squeeze(model.intercept_), converged)
+
+
+def _fresh(estimator: Any, settings: dict[str, Any]) -> Any:
+    """A new estimator, so that no call starts from the last one's answer."""
+    if isinstance(estimator, type):
+        return estimator(**settings)
+    if hasattr(estimator, "set_params"):
+        from sklearn import clone
+
+        return clone(estimator).set_params(**settings)
+    model = copy.deepcopy(estimator)
+    vars(model).update(settings)
+    return model

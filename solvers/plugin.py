@@ -1,0 +1,82 @@
+"""Solvers from users' Python code: a function, a declared solver or an estimator."""
+
+import inspect
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from marginbench.datasets import InputError, Problem
+from marginbench.datasets.errors import unknown
+
+from .answer import Answer
+from .estimator import from_estimator
+from .imports import import_source
+from .solver import Solver
+
+
+def from_object(given: Any) -> Solver:
+    if isinstance(given, Solver):
+        return given
+    if hasattr(given, "fit"):
+        return from_estimator(given)
+    if not callable(given):
+        raise InputError(
+            "a solver is a function (problem, tol) or an estimator with `fit`,"
+            f" not {type(given).__name__}"
+        )
+    named = getattr(given, "func", given)  # a partial takes its function's name
+    name = getattr(named, "__name__", type(named).__name__)
+    try:
+        inspect.signature(given).bind_partial("problem", "tol")
+    except TypeError:
+        raise InputError(
+            f"{name} must take (problem, tol), but takes {inspect.signature(given)}"
+        ) from None
+    except ValueError:
+        pass  # compiled functions often have no signature
+    return Solver(given, name)
+
+
+def from_source(source: str, attribute: str) -> Solver:
+    """The solver for `FILE.py:attribute` or `module:attribute`, named by the attribute."""
+    if source.endswith(".py"):
+        if not (path := Path(source).expanduser()).is_file():
+            raise InputError(f"{source}: no such file")
+        source = str(path.resolve())
+    function = Imported(source, attribute)
+    return replace(
+        function.solver,
+        function=function,
+        name=attribute,
+        files=(*function.files, *function.solver.files),
+        keywords=function.solver.known_options(),
+        reach=function.reach if function.solver.reach else None,
+    )
+
+
+class Imported:
+    """A plug-in's function, called in its home. Another process imports it again."""
+
+    def __init__(self, source: str, attribute: str) -> None:
+        self.source, self.attribute = source, attribute
+        found, self.home, self.files = import_source(source)
+        with self.home:
+            try:
+                for part in attribute.split("."):
+                    if not hasattr(found, part):
+                        raise unknown("name", part, (k for k in dir(found) if k[0] != "_"))
+                    found = getattr(found, part)
+                self.solver = from_object(found)
+            except InputError as error:
+                raise InputError(f"{source}: {error}") from None
+
+    def __call__(self, problem: Problem, tol: float, **options: Any) -> Answer:
+        with self.home:
+            return self.solver.function(problem, tol, **options)
+
+    def reach(self, problem: Problem) -> str | None:
+        with self.home:
+            return self.solver.reach(problem) if self.solver.reach else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Imported, (self.source, self.attribute)

@@ -1,0 +1,131 @@
+"""An external program as a solver: a command line with `{data}`, `{C}` and `{tol}` in it."""
+
+import json
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from functools import cache, partial
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from scipy.sparse import csr_array
+
+from marginbench.datasets import InputError, Problem
+from marginbench.datasets.errors import unknown
+
+from .answer import Answer
+from .model_file import is_model, read_model
+from .solver import Solver
+
+FIELD = re.compile(r"\{([A-Za-z_]\w*)\}")
+OURS = ("data", "answer", "C", "tol", "n", "d")
+
+
+def from_command(command: str, options: dict[str, Any]) -> Solver:
+    """The solver for a command, named by its script or else by its program."""
+    try:
+        first, *words = shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"{command}: {error}") from None
+    if not (program := shutil.which(Path(first).expanduser())):
+        cause = "is not executable" if "/" in first and Path(first).exists() else "was not found"
+        hint = f"; write ./{first}" if "/" not in first and Path(first).exists() else ""
+        raise InputError(f"the program {first} {cause}{hint}")
+    if "data" not in (fields := set(FIELD.findall(" ".join(words)))):
+        raise InputError(f"{command}: the command needs {{data}}, where the problem's file goes")
+    for field in sorted(fields - {*OURS, *options}):
+        raise unknown("placeholder", field, [*OURS, *options])
+    program = str(Path(program).absolute())
+    scripts = [Path(word).absolute() for word in words if _is_file(word)]
+    return Solver(
+        partial(_run, [program, *words], Path.cwd()),
+        (scripts[0] if scripts else Path(program)).stem,
+        soft="C" in fields,
+        uses_tol="tol" in fields,
+        files=(Path(program), *scripts),
+        keywords=tuple(sorted(fields - set(OURS))),
+    )
+
+
+def read_answer(text: str, problem: Problem) -> Answer:
+    """An answer from a model file, or from JSON with `w` and `b` or with `outcome`."""
+    if is_model(text):
+        return read_model(text, problem)
+    try:
+        given = json.loads(text)  # it takes NaN, which is then the checker's to report
+    except ValueError as error:
+        raise InputError(
+            f"the answer is neither JSON nor a model: {error}: {text[:60]!r}"
+        ) from None
+    if isinstance(given, dict) and given.get("outcome") == "non-separable":
+        return Answer.non_separable()
+    if not (isinstance(given, dict) and {"w", "b"} <= given.keys()):
+        raise InputError(
+            'the answer must be {"w": [...], "b": ...} or {"outcome": "non-separable"}'
+        )
+    return Answer(given["w"], given["b"], given.get("converged") is not False)
+
+
+def write_libsvm(problem: Problem, path: Path) -> None:
+    """Labels ±1, and numbers that read back exactly, which scikit-learn's 16 digits do not."""
+    with path.open("w") as file:
+        for start in range(
+            0, problem.n, step := 1 + 2**18 // problem.d if not problem.is_sparse else 4096
+        ):
+            X = csr_array(problem.X[start : start + step])
+            columns, values = (X.indices + 1).tolist(), X.data.tolist()
+            for row, (i, j) in enumerate(pairwise(X.indptr.tolist()), start):
+                entries = dict(zip(columns[i:j], values[i:j], strict=True))
+                if row == 0:
+                    entries.setdefault(problem.d, 0.0)  # so that a reader learns the width
+                print(
+                    f"{problem.y[row]:+.0f}", *(f"{k}:{v!r}" for k, v in entries.items()), file=file
+                )
+
+
+def _run(words: list[str], cwd: Path, problem: Problem, tol: float, /, **options: Any) -> Answer:
+    data = _data_file(problem)
+    answer = data.with_name("answer")
+    answer.unlink(missing_ok=True)  # the last call's answer must not pass for this one's
+    C = problem.C or "Infinity"  # the spelling that C, Python, Java, JavaScript and Go all read
+    values = dict(zip(OURS, (data, answer, C, tol, problem.n, problem.d), strict=True)) | {
+        key: str(value).lower() if isinstance(value, bool) else value
+        for key, value in options.items()
+    }
+    command = [words[0], *(FIELD.sub(lambda m: str(values[m[1]]), word) for word in words[1:])]
+    done = subprocess.run(
+        command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+    )
+    name, in_file = Path(words[0]).name, any("{answer}" in word for word in words)
+    if (status := done.returncode) or (in_file and not answer.exists()):
+        said = (done.stderr.strip() or done.stdout.strip())[-2000:]
+        print(said, file=sys.stderr)
+        cause = f"exited with status {status}" if status else "wrote no answer"
+        cause = f"died: {signal.strsignal(-status)}" if status < 0 else cause
+        raise RuntimeError(": ".join([f"{name} {cause}", *said.splitlines()[-1:]]))
+    return read_answer(answer.read_text("utf-8-sig") if in_file else done.stdout, problem)
+
+
+def _data_file(problem: Problem) -> Path:
+    """The latest problem's file. Only the first call on a problem pays for writing it."""
+    folder = Path(_scratch().name)
+    if not (path := folder / f"{problem.digest}.libsvm").exists():
+        for old in folder.glob("*.libsvm"):
+            old.unlink()
+        write_libsvm(problem, folder / "partial")
+        (folder / "partial").rename(path)
+    return path
+
+
+@cache
+def _scratch() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="marginbench-")
+
+
+def _is_file(word: str) -> bool:
+    return len(word) < 256 and Path(word).is_file()  # a longer name is an error to ask about
