@@ -1,0 +1,158 @@
+"""The far side of `worker.py`: what runs in a solver's own process."""
+
+import ctypes
+import gc
+import pickle
+import reprlib
+import resource
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+from scipy import sparse
+
+from marginbench.datasets import Problem
+from marginbench.solvers import Answer, Solver, get
+
+from . import nursery
+from .shared import Layout, View
+
+_solvers: dict[str | bytes, Solver] = {}
+_solver: Solver
+_view: View | None = None
+_trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)  # only glibc has it
+
+
+class Declared(NamedTuple):
+    """What a solver says of itself and one problem."""
+
+    skip_reason: str | None
+    uses_tol: bool
+    detects_non_separable: bool
+
+
+class Compiler:
+    """Listens to numba, which compiles, or loads its cache, whenever a kernel is first reached."""
+
+    def __init__(self) -> None:
+        self.depth = 0
+        self.is_listening = self.has_run = False
+        self.is_excused = True
+
+    def listen(self) -> None:
+        if not self.is_listening and "numba" in sys.modules:
+            from numba.core import event
+
+            methods = {"on_start": lambda *_: self._step(1), "on_end": lambda *_: self._step(-1)}
+            event.register("numba:compiler_lock", type("Listener", (event.Listener,), methods)())
+            self.is_listening = True
+        self.has_run = False
+
+    def _step(self, change: int) -> None:
+        was_compiling, self.depth, self.has_run = self.depth > 0, self.depth + change, True
+        if self.is_excused and was_compiling != (self.depth > 0):
+            nursery.tell("compiling", self.depth > 0)
+
+
+_compiler = Compiler()
+
+
+def preload(spec: str | bytes) -> int:
+    """Import a solver, given by its name or as a pickle. Returns the number of threads."""
+    _find(spec)
+    return nursery.settle()
+
+
+def load(spec: str | bytes, layout: Layout) -> tuple[Declared, int]:
+    """Take a problem. Returns the declarations, and the bytes in use."""
+    global _solver, _view
+    _view = View(nursery.descriptors()[0], layout)
+    _solver = _find(spec)
+    reason = _solver.skip_reason(_view.problem())
+    if not reason:
+        _view.is_intact()
+    declared = Declared(reason and str(reason), _solver.uses_tol, _solver.detects_non_separable)
+    return declared, _in_use()
+
+
+def unload() -> int:
+    global _view
+    _view = None
+    return _in_use()
+
+
+def warm_up() -> int:
+    """Solve a tiny problem of the same kind, so that late imports and compilation are done."""
+    assert _view
+    problem = _view.problem()
+    y = np.resize([1.0, -1.0], min(max(problem.n, 2), 24))
+    X = np.random.default_rng(0).uniform(-1, 1, (len(y), min(problem.d, 3)))
+    X[:, 0] += 2 * y
+    tiny = Problem(sparse.csr_array(X) if problem.is_sparse else X, y, problem.C and 1.0, "warm-up")
+    _compiler.listen()
+    with suppress(Exception):  # what it does on the real problem is what counts
+        if not _solver.skip_reason(tiny):
+            _solver(tiny, 1e-2)
+    gc.freeze()
+    return _in_use()
+
+
+def call(tol: float) -> tuple[Any, float, int, bool]:
+    """The answer, its seconds, the process's peak bytes, and whether the input is intact."""
+    assert _view
+    answer, seconds, peak = _timed(_view.problem(), tol)
+    if _compiler.has_run and _compiler.is_excused and _view.is_intact():
+        nursery.tell("compiling", False)
+        answer, seconds, peak = _timed(_view.problem(), tol)
+        _compiler.is_excused = not _compiler.has_run  # to compile on every call is its own cost
+    return _portable(answer, _view.problem().d), seconds, peak, _view.is_intact()
+
+
+def is_intact() -> bool:
+    return _view is None or _view.is_intact()
+
+
+def _timed(problem: Problem, tol: float) -> tuple[Any, float, int]:
+    _compiler.listen()
+    with suppress(OSError):  # on Linux the peak starts again from here
+        Path("/proc/self/clear_refs").write_bytes(b"5")
+    start = time.perf_counter()
+    answer = _solver(problem, tol)
+    seconds = time.perf_counter() - start
+    unit = 1 if sys.platform == "darwin" else 1024
+    return answer, seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+def _find(spec: str | bytes) -> Solver:
+    if spec not in _solvers:
+        _solvers[spec] = get(spec) if isinstance(spec, str) else pickle.loads(spec)
+    return _solvers[spec]
+
+
+def _in_use() -> int:
+    _trim(0)  # freed memory that the allocator keeps would hide the next peak
+    return psutil.Process().memory_info().rss
+
+
+def _portable(answer: Any, d: int) -> Any:
+    """The answer in plain types, so that the checker's process runs none of the solver's code."""
+    if not isinstance(answer, Answer):
+        kind = type(answer)
+        return kind() if kind in (type(None), tuple, list, dict) else _numbers(answer, d)
+    w, b = _numbers(answer.w, d), _numbers(answer.b, d)
+    return Answer(w, b, bool(answer.converged), bool(answer.separable))
+
+
+def _numbers(value: Any, d: int) -> Any:
+    if value is None or type(value) in (float, int):
+        return value
+    with suppress(Exception):
+        array = value.toarray() if sparse.issparse(value) else np.asarray(value)
+        array = array.astype(float) if array.dtype == object else array
+        if array.size <= max(10**6, 2 * d):
+            return array
+    return reprlib.repr(value)

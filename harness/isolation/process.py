@@ -1,0 +1,244 @@
+"""Calling functions in another process, under limits of time and memory.
+
+A `Nursery` is a fresh interpreter, so it needs no `__main__` guard and may be started by a daemon
+such as a Dask worker. It forks each `Child`, so replacing one that was killed imports nothing.
+"""
+
+import math
+import os
+import selectors
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import psutil
+
+from ..verdicts import Verdict
+from . import nursery
+
+KEPT_OUTPUT = 2000  # bytes
+TICK = 0.02  # seconds between looks at a busy process's memory
+COMPILING = 600  # seconds that a call may spend in numba's compiler, beyond its own limit
+THREAD_VARIABLES = [
+    *(f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "RAYON")),
+    "VECLIB_MAXIMUM_THREADS",
+]
+
+
+class Failure(Exception):
+    """A request that gave no value: it raised, or its process died or was killed."""
+
+    def __init__(self, verdict: Verdict, reason: str, output: str = "") -> None:
+        super().__init__(verdict, reason, output)
+        self.verdict, self.reason, self.output = verdict, reason, output
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+class Process:
+    """Our end of a process that serves requests."""
+
+    pid: int
+
+    def __init__(self) -> None:
+        self.socket, self._far_socket = socket.socketpair()
+        self.socket.setblocking(True)  # whatever `socket.setdefaulttimeout` says
+        self._far_socket.setblocking(True)
+        self._pipe, self._far_pipe = os.pipe()
+        os.set_blocking(self._pipe, False)
+        self._connection = Connection(os.dup(self.socket.fileno()))
+        self._selector = selectors.PollSelector()
+        for source in (self._connection, self._pipe):
+            self._selector.register(source, selectors.EVENT_READ)
+        self._output = b""
+        self.is_alive = True
+        self.peak = 0  # the most bytes seen in it and its descendants during the last request
+
+    def _started(self, pid: int) -> None:
+        self._far_socket.close()
+        os.close(self._far_pipe)
+        self.pid, self.watched = pid, psutil.Process(pid)
+
+    def send(
+        self, function: Callable[..., Any], *arguments: Any, files: Sequence[int] = ()
+    ) -> None:
+        self._output, self.peak = b"", 0
+        with suppress(ConnectionError):  # waiting for the reply finds out why
+            self._connection.send((function, arguments))
+            if files:
+                socket.send_fds(self.socket, [b"."], files)
+
+    def wait(self, timeout: float = math.inf, memory: float = math.inf) -> Any:
+        """The value of the request sent. Past `timeout` seconds or `memory` bytes, it is killed."""
+        deadline = time.monotonic() + timeout
+        latest = deadline + COMPILING
+        while True:
+            match self.receive(deadline, memory):
+                case None:
+                    raise self.fail(Verdict.TIMEOUT, f"no answer within {timeout:g} s")
+                case "compiling", is_compiling:
+                    deadline = latest if is_compiling else min(latest, time.monotonic() + timeout)
+                case _, value:
+                    return value
+
+    def receive(self, deadline: float, memory: float = math.inf) -> tuple[str, Any] | None:
+        """The next message, or None at the deadline."""
+        for look in self._ticks(deadline):
+            if self._is_ready(look - time.monotonic()):
+                break
+            if self.peak > memory:
+                raise self.fail(Verdict.OUT_OF_MEMORY, "went past the memory limit")
+        else:
+            return None
+        try:
+            kind, value = self._connection.recv()
+        except (EOFError, OSError):
+            raise self._crash() from None
+        if kind == "memory":
+            raise self.fail(Verdict.OUT_OF_MEMORY, value)
+        if kind == "error":
+            raise Failure(Verdict.FAILED, value, self.output)
+        return kind, value
+
+    @property
+    def output(self) -> str:
+        """The end of what it printed during the last request."""
+        if self.is_alive:
+            self._drain()
+        return self._output.decode(errors="replace")
+
+    def fail(self, verdict: Verdict, reason: str) -> Failure:
+        self.close()
+        return Failure(verdict, reason, self.output)
+
+    def close(self) -> int | None:
+        """Kill it, with all that it started. Returns its exit code, if that is known."""
+        if not self.is_alive:
+            return None
+        self.is_alive = False
+        try:
+            return self._kill()
+        finally:
+            self._drain()
+            self._connection.close()
+            self.socket.close()
+            os.close(self._pipe)
+
+    def _kill(self) -> int | None:
+        raise NotImplementedError
+
+    def _crash(self) -> Failure:
+        code = self.close()
+        if code is None or code >= 0:
+            cause = f"its process exited with status {code}" if code is not None else "it vanished"
+        else:
+            cause = f"its process died of signal {-code} ({signal.strsignal(-code)})"
+        return Failure(Verdict.CRASHED, cause, self.output)
+
+    def _ticks(self, deadline: float) -> Iterator[float]:
+        """The times until which to wait. Between them, look at the process."""
+        family: list[psutil.Process] = []
+        count = 0
+        while (now := time.monotonic()) < deadline:
+            yield min(now + TICK, deadline)
+            count += 1
+            with suppress(psutil.Error):
+                # Its own children may hold the socket open after it has died.
+                if self.watched.status() == psutil.STATUS_ZOMBIE:
+                    self.socket.shutdown(socket.SHUT_RD)
+                if count % 10 == 3:  # listing processes is too slow for every tick
+                    family = self.watched.children(recursive=True)
+                self.peak = max(self.peak, self.watched.memory_info().rss + _own_bytes(family))
+
+    def _is_ready(self, seconds: float) -> bool:
+        """Wait for a message, and meanwhile keep its output from blocking it."""
+        end = time.monotonic() + seconds
+        while True:
+            ready = [key.fileobj for key, _ in self._selector.select(end - time.monotonic())]
+            if self._connection in ready:
+                return True
+            if ready and not self._drain():
+                self._selector.unregister(self._pipe)
+            if time.monotonic() >= end:
+                return False
+
+    def _drain(self) -> bool:
+        """Read what waits in the pipe. False if the pipe was closed."""
+        try:
+            chunk = os.read(self._pipe, 2**20)
+        except BlockingIOError:
+            return True
+        self._output = (self._output + chunk)[-KEPT_OUTPUT:]
+        return bool(chunk)
+
+
+class Nursery(Process):
+    def __init__(
+        self, threads: int = 1, cwd: str | None = None, path: Sequence[str] | None = None
+    ) -> None:
+        super().__init__()
+        start = (
+            "import sys; sys.path[:] = sys.argv[2:]; descriptor = int(sys.argv[1]);"
+            f" del sys.argv[1:]; import {nursery.__name__} as nursery; nursery.main(descriptor)"
+        )
+        far = self._far_socket.fileno()
+        self._popen = subprocess.Popen(
+            [sys.executable, "-u", "-c", start, str(far), *map(str, path or sys.path)],
+            stdin=subprocess.DEVNULL,
+            stdout=self._far_pipe,
+            stderr=self._far_pipe,
+            pass_fds=[far],
+            cwd=cwd,
+            env=os.environ
+            | dict.fromkeys(THREAD_VARIABLES, str(threads))
+            | {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"},
+            start_new_session=True,  # a signal for our group must not keep it from cleaning up
+        )
+        self._started(self._popen.pid)
+
+    def _kill(self) -> int:
+        self._popen.terminate()
+        try:
+            return self._popen.wait(5)
+        except subprocess.TimeoutExpired:  # stuck in an import
+            os.killpg(self.pid, signal.SIGKILL)
+            return self._popen.wait()
+
+
+class Child(Process):
+    def __init__(self, parent: Nursery) -> None:
+        super().__init__()
+        self._parent = parent
+        parent.send(nursery.fork, files=[self._far_socket.fileno(), self._far_pipe])
+        self._started(parent.wait())
+
+    def signal(self, number: int) -> None:
+        """Signal it and the processes that it started."""
+        if self.is_alive:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, number)
+
+    def _kill(self) -> int | None:
+        if self._parent.is_alive:
+            with suppress(Failure):
+                self._parent.send(nursery.reap, self.pid)
+                return self._parent.wait()
+        with suppress(psutil.Error):  # psutil makes sure that the pid is still this process
+            self.watched.kill()
+        return None
+
+
+def _own_bytes(processes: list[psutil.Process]) -> int:
+    """Their memory, counting a page that forked processes share only once."""
+    total = 0
+    for process in processes:
+        with suppress(psutil.Error):
+            total += process.memory_full_info().uss
+    return total
