@@ -1,6 +1,7 @@
 """Solvers from users' Python code: a function, a declared solver or an estimator."""
 
 import inspect
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,13 +38,20 @@ def from_object(given: Any) -> Solver:
     return Solver(given, name)
 
 
-def from_source(source: str, attribute: str) -> Solver:
+def from_source(source: str, attribute: str, options: Collection[str]) -> Solver:
     """The solver for `FILE.py:attribute` or `module:attribute`, named by the attribute."""
     if source.endswith(".py"):
         if not (path := Path(source).expanduser()).is_file():
             raise InputError(f"{source}: no such file")
         source = str(path.resolve())
     function = Imported(source, attribute)
+    for p in function.solver.parameters():
+        is_required = p.default is p.empty and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+        if is_required and p.name not in {*options, *function.solver.options}:
+            raise InputError(
+                f"{source}: {attribute} needs a value for {p.name};"
+                " a solver is called with (problem, tol) and its options"
+            )
     return replace(
         function.solver,
         function=function,

@@ -52,9 +52,9 @@ def get(spec: Any) -> Solver:
     if len(expand(spec)) > 1:
         raise InputError(f"{spec} is a sweep, but one solver is needed here")
     target, options = names.parse(expand(spec)[0])
-    if named := re.fullmatch(r"([\w.+-]+)=(.+)", target):
-        return replace(_find(named[2], options), name=named[1]).with_options(options)
-    return _find(target, options).with_options(options)
+    named = re.fullmatch(r"([\w.+-]+)=(.+)", target)
+    found = replace(_find(named[2], options), name=named[1]) if named else _find(target, options)
+    return found.with_options(options)
 
 
 def _find(target: str, options: dict[str, Any]) -> Solver:
@@ -62,13 +62,13 @@ def _find(target: str, options: dict[str, Any]) -> Solver:
         return _builtin(target)
     source, _, attribute = target.rpartition(":")
     if re.fullmatch(r"[\w.]+", attribute) and re.fullmatch(r".+\.py|\w[\w.]*", source):
-        return from_source(source, attribute)
+        return from_source(source, attribute, options)
     if target.endswith((".py", ".py:")):
         raise InputError(f"{target}: name the function too, as in {target.rstrip(':')}:solve")
     if FIELD.search(target) or " " in target or "/" in target:
         return from_command(target, options)
     for entry in entry_points(group=GROUP, name=target):
-        return replace(from_source(entry.module, entry.attr or "solve"), name=target)
+        return replace(from_source(entry.module, entry.attr or "solve", options), name=target)
     raise unknown("solver", target, available())
 
 

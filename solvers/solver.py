@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -46,17 +47,19 @@ class Solver:
                 return f"takes at most {most:,} {what}"
         return self.reach(problem) if self.reach else None
 
+    def parameters(self) -> list[inspect.Parameter]:
+        """The function's parameters after `problem` and `tol`."""
+        try:
+            found = inspect.signature(partial(self.function, None, None)).parameters
+        except ValueError:  # compiled functions often have no signature
+            return [inspect.Parameter("options", inspect.Parameter.VAR_KEYWORD)]
+        return list(found.values())
+
     def known_options(self) -> tuple[str, ...] | None:
         """The names of its options, or None if it takes any."""
-        if self.keywords is not None:
+        if self.keywords is not None or any(p.kind is p.VAR_KEYWORD for p in self.parameters()):
             return self.keywords
-        try:
-            parameters = inspect.signature(self.function).parameters.values()
-        except ValueError:  # compiled functions often have no signature
-            return None
-        if any(p.kind is p.VAR_KEYWORD for p in parameters):
-            return None
-        return tuple(p.name for p in parameters)[2:]
+        return tuple(p.name for p in self.parameters())
 
     def with_options(self, options: dict[str, Any]) -> Self:
         """This solver with keywords set or limits declared, and named after them."""
