@@ -12,7 +12,6 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from importlib.machinery import all_suffixes
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any, ClassVar
@@ -26,7 +25,9 @@ class Home:
     last: ClassVar["Home | None"] = None
 
     def __init__(self, *folders: Path) -> None:
-        self.folders = [str(folder) for folder in folders]
+        # Libraries are shared by all, and many cannot be imported twice.
+        self.folders = [str(f) for f in folders if f.name not in ("site-packages", "dist-packages")]
+        self.shared: set[str] = set()  # imported from here by someone else, and so left alone
         self.own: dict[str, ModuleType] = {}  # imported from here; kept while another home is in
         self.hidden: dict[str, ModuleType] = {}  # their namesakes from elsewhere
 
@@ -34,7 +35,9 @@ class Home:
         if Home.last is not self:  # otherwise nothing here is slow enough to show in a time
             Home.leave()
             names = {module.name for module in pkgutil.iter_modules(self.folders)}
-            self.hidden = _take((names | self._loaded()) - sys.stdlib_module_names - {"__main__"})
+            names -= {*sys.stdlib_module_names, "__main__", "marginbench"}
+            self.shared = self._loaded() - self.own.keys()
+            self.hidden = _take(names - self.shared | self.own.keys())
             sys.modules.update(self.own)
             Home.last = self
         sys.path[:0] = self.folders
@@ -48,7 +51,7 @@ class Home:
     def leave(cls) -> None:
         """Give `sys.modules` back as it was before any home was entered."""
         if home := cls.last:
-            home.own = _take(home._loaded())
+            home.own = _take(home._loaded() - home.shared)
             sys.modules.update(home.hidden)
             cls.last = None
 
@@ -57,13 +60,13 @@ class Home:
         return {
             name
             for name, module in list(sys.modules.items())
-            if "." not in name and name not in ("__main__", "__mp_main__", "marginbench")
-            if any(str(Path(place).parent) in self.folders for place in _places(module))
+            if "." not in name
+            and any(str(Path(place).parent) in self.folders for place in _places(module))
         }
 
 
-def import_source(source: str) -> tuple[Any, Home, tuple[Path, ...]]:
-    """The module for an absolute `FILE.py` or a dotted name, its home, and its source files."""
+def import_source(source: str, folders: tuple[Path, ...]) -> tuple[Any, Home]:
+    """The module for an absolute `FILE.py`, or for a dotted name sought first in `folders`."""
     if source.endswith(".py"):
         path = root = Path(source)
         while (root := root.parent) != root.parent and (root / "__init__.py").exists():
@@ -73,25 +76,11 @@ def import_source(source: str) -> tuple[Any, Home, tuple[Path, ...]]:
         is_importable = parts[0] not in sys.stdlib_module_names and "." not in "".join(parts)
         is_importable &= parts[0] != "__main__" and not path.with_suffix("").is_dir()
     else:
-        home, name, is_importable = Home(Path.cwd()), source, True
+        home, name, is_importable = Home(*folders), source, True
     with home, importing(source):
         if is_importable:
-            module: Any = importlib.import_module(name)
-        else:
-            module = SimpleNamespace(**runpy.run_path(source))
-    Home.leave()
-    files = {Path(file) for m in home.own.values() if (file := getattr(m, "__file__", None))}
-    return module, home, tuple(sorted(files | source_files(module)))
-
-
-def source_files(module: Any) -> set[Path]:
-    """A module's file and, where it is in a package under development, that package's."""
-    if not (file := getattr(module, "__file__", None)):
-        return set()
-    top = sys.modules.get(module.__name__.partition(".")[0])
-    folders = [] if "site-packages" in Path(file).parts else getattr(top, "__path__", [])
-    found = (path for folder in folders for path in Path(folder).rglob("*"))
-    return {Path(file), *(path for path in found if path.name.endswith(tuple(all_suffixes())))}
+            return importlib.import_module(name), home
+        return SimpleNamespace(**runpy.run_path(source)), home
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Collection
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from marginbench.datasets.errors import unknown
 
 from .answer import Answer
 from .estimator import from_estimator
-from .imports import import_source
+from .imports import Home, import_source
 from .solver import Solver
 
 
@@ -38,13 +39,13 @@ def from_object(given: Any) -> Solver:
     return Solver(given, name)
 
 
-def from_source(source: str, attribute: str, options: Collection[str]) -> Solver:
+def from_source(source: str, attribute: str, options: Collection[str], *folders: Path) -> Solver:
     """The solver for `FILE.py:attribute` or `module:attribute`, named by the attribute."""
     if source.endswith(".py"):
         if not (path := Path(source).expanduser()).is_file():
             raise InputError(f"{source}: no such file")
         source = str(path.resolve())
-    function = Imported(source, attribute)
+    function = Imported(source, attribute, folders)
     for p in function.solver.parameters():
         is_required = p.default is p.empty and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
         if is_required and p.name not in {*options, *function.solver.options}:
@@ -65,18 +66,17 @@ def from_source(source: str, attribute: str, options: Collection[str]) -> Solver
 class Imported:
     """A plug-in's function, called in its home. Another process imports it again."""
 
-    def __init__(self, source: str, attribute: str) -> None:
-        self.source, self.attribute = source, attribute
-        found, self.home, self.files = import_source(source)
-        with self.home:
-            try:
-                for part in attribute.split("."):
-                    if not hasattr(found, part):
-                        raise unknown("name", part, (k for k in dir(found) if k[0] != "_"))
-                    found = getattr(found, part)
-                self.solver = from_object(found)
-            except InputError as error:
-                raise InputError(f"{source}: {error}") from None
+    def __init__(self, source: str, attribute: str, folders: tuple[Path, ...]) -> None:
+        self.arguments = source, attribute, folders
+        try:
+            module, self.home = import_source(source, folders)
+        finally:
+            Home.leave()
+        self.files = (Path(file),) if (file := getattr(module, "__file__", None)) else ()
+        try:
+            self.solver = from_object(reduce(_member, attribute.split("."), module))
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
 
     def __call__(self, problem: Problem, tol: float, **options: Any) -> Answer:
         with self.home:
@@ -87,4 +87,10 @@ class Imported:
             return self.solver.reach(problem) if self.solver.reach else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Imported, (self.source, self.attribute)
+        return Imported, self.arguments
+
+
+def _member(holder: Any, name: str) -> Any:
+    if not hasattr(holder, name):
+        raise unknown("name", name, (key for key in dir(holder) if not key.startswith("_")))
+    return getattr(holder, name)

@@ -1,6 +1,7 @@
 """An external program as a solver: a command line with `{data}`, `{C}` and `{tol}` in it."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -47,6 +48,7 @@ def from_command(command: str, options: dict[str, Any]) -> Solver:
         (scripts[0] if scripts else Path(program)).stem,
         soft="C" in fields,
         uses_tol="tol" in fields,
+        reach=_prepare,
         files=(Path(program), *scripts),
         keywords=tuple(sorted(fields - set(OURS))),
     )
@@ -73,10 +75,9 @@ def read_answer(text: str, problem: Problem) -> Answer:
 
 def write_libsvm(problem: Problem, path: Path) -> None:
     """Labels ±1, and numbers that read back exactly, which scikit-learn's 16 digits do not."""
+    step = 4096 if problem.is_sparse else 1 + 2**18 // problem.d
     with path.open("w") as file:
-        for start in range(
-            0, problem.n, step := 1 + 2**18 // problem.d if not problem.is_sparse else 4096
-        ):
+        for start in range(0, problem.n, step):
             X = csr_array(problem.X[start : start + step])
             columns, values = (X.indices + 1).tolist(), X.data.tolist()
             for row, (i, j) in enumerate(pairwise(X.indptr.tolist()), start):
@@ -111,11 +112,16 @@ def _run(words: list[str], cwd: Path, problem: Problem, tol: float, /, **options
     return read_answer(answer.read_text("utf-8-sig") if in_file else done.stdout, problem)
 
 
+def _prepare(problem: Problem) -> None:
+    """Asked whether it takes a problem, which is never timed, it writes the problem's file."""
+    _data_file(problem)
+
+
 def _data_file(problem: Problem) -> Path:
-    """The latest problem's file. Only the first call on a problem pays for writing it."""
-    folder = Path(_scratch().name)
+    """The problem's file. The last two are kept, as a warm-up comes between writing and use."""
+    folder = Path(_scratch(os.getpid()).name)
     if not (path := folder / f"{problem.digest}.libsvm").exists():
-        for old in folder.glob("*.libsvm"):
+        for old in sorted(folder.glob("*.libsvm"), key=os.path.getmtime)[:-1]:
             old.unlink()
         write_libsvm(problem, folder / "partial")
         (folder / "partial").rename(path)
@@ -123,7 +129,8 @@ def _data_file(problem: Problem) -> Path:
 
 
 @cache
-def _scratch() -> TemporaryDirectory[str]:
+def _scratch(pid: int) -> TemporaryDirectory[str]:
+    """A folder for each process, forked ones too."""
     return TemporaryDirectory(prefix="marginbench-")
 
 

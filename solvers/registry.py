@@ -11,6 +11,7 @@ import re
 from dataclasses import replace
 from importlib.metadata import entry_points
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from marginbench.datasets import InputError, names
@@ -62,7 +63,7 @@ def _find(target: str, options: dict[str, Any]) -> Solver:
         return _builtin(target)
     source, _, attribute = target.rpartition(":")
     if re.fullmatch(r"[\w.]+", attribute) and re.fullmatch(r".+\.py|\w[\w.]*", source):
-        return from_source(source, attribute, options)
+        return from_source(source, attribute, options, Path.cwd())
     if target.endswith((".py", ".py:")):
         raise InputError(f"{target}: name the function too, as in {target.rstrip(':')}:solve")
     if FIELD.search(target) or " " in target or "/" in target:

@@ -50,7 +50,7 @@ def test_two_versions_keep_their_own_siblings(write, tmp_path, helper):
     assert (old.name, new.name) == ("old[k=3]", "solve")
     assert [s(SQUARE) for s in (old, new, old)] == [(1, 1, 3), (2, 2, 0), (1, 1, 3)]
     assert pickle.loads(pickle.dumps(new))(SQUARE) == (2, 2, 0)
-    assert {tmp_path / "v1/a.py", tmp_path / f"v1/{helper.replace('.', '/')}.py"} <= set(old.files)
+    assert old.files == (tmp_path / "v1/a.py",)
     assert sys.path == path
 
 
