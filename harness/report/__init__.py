@@ -1,19 +1,35 @@
 """Reports of a run. Each format loads its libraries when it is asked for."""
 
 import sys
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
 from ..records import Run
 
+# Each is a function (summary, the file that the text is for or None) -> text, in this module.
+FORMATS = {
+    "terminal": ".terminal",
+    "markdown": ".documents",
+    "html": ".documents",
+    "csv": ".spreadsheet",
+    "latex": ".documents",
+}
+
 
 def render(run: Run, format: str = "terminal", out: str | PathLike[str] | None = None) -> None:
     """Write the report to the file `out`, or to standard output."""
-    from .summary import Summary
-    from .terminal import show
+    from marginbench.datasets.errors import unknown
 
-    if out is None:
-        show(Summary(run), sys.stdout)
+    from .summary import Summary
+
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    path = None if out is None else Path(out)
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    text = getattr(import_module(FORMATS[format], __name__), format)(Summary(run), path)
+    if path:
+        path.write_text(text, encoding="utf-8")
     else:
-        with Path(out).open("w", encoding="utf-8") as file:
-            show(Summary(run), file)
+        sys.stdout.write(text)

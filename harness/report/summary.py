@@ -1,9 +1,9 @@
 """What a run shows, worked out once for every format."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 
-from ..records import Cell, ProblemRecord, Run
+from ..records import Cell, ProblemRecord, Run, Rung
 from ..verdicts import Outcome, Verdict
 from . import words
 from .ranking import Standing, rank
@@ -23,11 +23,21 @@ class Ranking:
     def best(self) -> list[Standing]:
         return [s for s in self.standings if s.rank == 1]
 
+    @property
+    def next_best(self) -> list[Standing]:
+        return [s for s in self.standings if s.rank and s.rank > 1][:3]
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind}, accuracy {words.accuracy(self.accuracy)}"
+
 
 class Summary:
     def __init__(self, run: Run) -> None:
         self.run = run
         self._cells = {(c.problem, c.digest, c.solver, c.accuracy): c for c in run.cells}
+        slowest_first = sorted(filter(timed, run.cells), key=lambda c: -(c.seconds or 0))
+        self._fastest = {(c.problem, c.digest, c.accuracy): c.seconds for c in slowest_first}
         self.accuracies = sorted({c.accuracy for c in run.cells}, reverse=True)
         self.is_finished = len(run.cells) >= run.planned
         self.verdicts = Counter(c.verdict for c in run.cells)
@@ -50,12 +60,11 @@ class Summary:
             places.update({s.solver: place for place, s in enumerate(ranking.standings)})
         self.solvers.sort(key=lambda solver: places[solver])
 
-        self.false_claims: dict[str, list[tuple[ProblemRecord, str]]] = defaultdict(list)
+        self.false_claims: dict[str, list[tuple[ProblemRecord, str]]] = {}
         for solver in self.solvers:
             for problem in self.problems:
                 if why := false_claim(self.cells(problem, solver)):
-                    self.false_claims[solver].append((problem, why))
-        self.false_claims = dict(self.false_claims)
+                    self.false_claims.setdefault(solver, []).append((problem, why))
 
     def cell(self, problem: ProblemRecord, solver: str, accuracy: float) -> Cell | None:
         return self._cells.get((problem.name, problem.digest, solver, accuracy))
@@ -68,8 +77,10 @@ class Summary:
         return timed(self.cell(problem, solver, accuracy))
 
     def fastest(self, problem: ProblemRecord, accuracy: float) -> float | None:
-        cells = (self.cell(problem, solver, accuracy) for solver in self.solvers)
-        return min((c.seconds or 0.0 for c in cells if c and timed(c)), default=None)
+        return self._fastest.get((problem.name, problem.digest, accuracy))
+
+    def is_fastest(self, problem: ProblemRecord, cell: Cell | None) -> bool:
+        return bool(cell and timed(cell) and cell.seconds == self.fastest(problem, cell.accuracy))
 
     def bands(self, width: int) -> list[list[str]]:
         """The solvers in even groups of at most `width`; raw variants, if need be, come last."""
@@ -116,6 +127,11 @@ def timed(cell: Cell | None) -> list[float]:
     return cell.samples if cell and cell.verdict is Verdict.VERIFIED else []
 
 
+def ladder(cells: list[Cell]) -> list[Rung]:
+    """The one ladder that a solver's cells on a problem share."""
+    return max((c.ladder for c in cells), key=len, default=[])
+
+
 def false_claim(cells: list[Cell]) -> str:
     """How a solver claimed success on a problem while wrong, if it did.
 
@@ -124,10 +140,10 @@ def false_claim(cells: list[Cell]) -> str:
     for cell in cells:
         if cell.verdict is Verdict.WRONG and cell.converged is not False:
             return cell.reason or "its answer is wrong"
-    ladder = max((c.ladder for c in cells), key=len, default=[])
-    if ladder and any(c.verdict is Verdict.INACCURATE for c in cells):
-        best = min((r.error for r in ladder if r.error is not None), default=0.0)
-        if ladder[-1].converged and best > FAR:
+    rungs = ladder(cells)
+    if rungs and any(c.verdict is Verdict.INACCURATE for c in cells):
+        best = min((r.error for r in rungs if r.error is not None), default=0.0)
+        if rungs[-1].converged and best > FAR:
             return f"reported convergence, but its error never fell below {words.number(best, 2)}"
     return ""
 

@@ -1,9 +1,10 @@
 """The report for a terminal: solvers across, and under each problem a row for each accuracy."""
 
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO
+from pathlib import Path
 
 from rich.cells import cell_len, chop_cells
 from rich.console import Console, RenderableType
@@ -54,14 +55,19 @@ class Columns:
         return line
 
 
-def show(summary: Summary, file: IO[str]) -> None:
-    console = Console(file=file, width=WIDTH, height=25, highlight=False)
+def terminal(summary: Summary, out: Path | None) -> str:
+    is_coloured = out is None and Console().is_terminal
+    text = io.StringIO()
+    console = Console(
+        file=text, width=WIDTH, height=25, force_terminal=is_coloured, force_jupyter=False
+    )
     for part in _parts(summary):
         # Tables and wrapped text end their lines in spaces, which a README or a diff would keep.
         for segments in console.render_lines(part, pad=False) or [[]]:
             line = Text.assemble(*((s.text, s.style or "") for s in segments))
             line.rstrip()
             console.print(line, soft_wrap=True)
+    return text.getvalue()
 
 
 def _parts(summary: Summary) -> Iterator[RenderableType]:
@@ -123,12 +129,11 @@ def _section(
 def _rows(summary: Summary, problem: ProblemRecord, columns: Columns) -> Iterator[Text]:
     rows = {}
     for accuracy in summary.accuracies:
-        fastest = summary.fastest(problem, accuracy)
         row = rows[words.accuracy(accuracy)] = []
         for solver in columns.solvers:
             cell = summary.cell(problem, solver, accuracy)
             style = STYLES.get(cell.verdict, "yellow") if cell else "dim"
-            if cell and timed(cell) and cell.seconds == fastest:
+            if summary.is_fastest(problem, cell):
                 style = "bold green"
             row.append(Text(_entry(cell, columns.is_short), style))
     if len(rows) > 1 and all(other == row for other in rows.values()):
@@ -143,13 +148,12 @@ def _answer(summary: Summary) -> Iterator[RenderableType]:
             column.overflow = "fold"
         for ranking in summary.rankings:
             best, total = ranking.best, len(ranking.problems)
-            then = [s.solver for s in ranking.standings[len(best) :][:3] if s.rank]
             table.add_row(
                 ranking.kind,
                 words.accuracy(ranking.accuracy),
                 Text(words.plain(" = ".join(s.solver for s in best) or "none"), "bold"),
                 f"{best[0].verified if best else 0} of {total}",
-                Text(words.plain(", ".join(then))),
+                Text(words.plain(", ".join(s.solver for s in ranking.next_best))),
             )
         yield from (Text(), table)
     if summary.false_claims:

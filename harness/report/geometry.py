@@ -1,0 +1,225 @@
+"""A problem and its optimum, drawn: hyperplane, margin, support vectors and slacks, or the hulls."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from scipy.spatial import ConvexHull
+
+from marginbench.datasets import InputError, Problem
+from marginbench.datasets.problem import Array
+
+from ..records import Picture, ProblemRecord
+from ..verdicts import Outcome
+from . import words
+from .figures import ASPECT, COLOURS, GREY, INK, Gallery, Panel, Pen
+from .picture import view
+
+if TYPE_CHECKING:
+    from marginbench.solvers import Answer
+
+    from ..optimum import Optimum
+
+# The classes are pale, which leaves the strong colours to the solvers.
+CLASSES = {1: ("#8fb0d1", "o"), -1: ("#d9b48a", "s")}
+KEY = (
+    "Blue circles are the positive class and tan squares the negative one. The black line is the"
+    " proved hyperplane, and the dashed ones are its boundaries at ±1. Support vectors are outlined,"
+    " and a thin line from a row to its boundary is its slack."
+)
+LABEL: Any = {"size": 9, "bbox": {"fc": "white", "ec": "none", "alpha": 0.85, "pad": 1.5}}
+Lines = list[tuple[Pen, list[float]]]  # w1, w2 and b, in the picture's coordinates
+
+
+class Scene:
+    """A picture in coordinates (x − origin) / unit, so that no offset or unit upsets the plot."""
+
+    def __init__(self, picture: Picture, also: Array | None = None) -> None:
+        self.points, self.labels = np.array(picture.points), np.array(picture.labels)
+        self.weights = np.array(picture.weights)
+        seen = self.points if also is None else np.vstack([self.points, also])
+        middle, span = (seen.max(axis=0) + seen.min(axis=0)) / 2, np.ptp(seen, axis=0)
+        self.is_flat = picture.projected and span[1] <= 1e-12 * span[0]  # as when d = 1
+        self.is_true = not picture.projected and span.max() <= 20 * span.min()  # keeps angles
+        span = np.where(span > 0, span, span.max() or 1.0)
+        if self.is_true:
+            span = max(span[0] / ASPECT, span[1]) * np.array([ASPECT, 1])
+        self.unit = 10 ** np.floor(np.log10(np.full(2, span[1]) if self.is_true else span))
+        self.origin = np.where(
+            abs(middle) > 100 * span, np.round(middle / self.unit) * self.unit, 0
+        )
+        self.unit[(self.unit >= 0.01) & (self.unit <= 100)] = 1
+        self.points = (self.points - self.origin) / self.unit
+        self.middle, self.span = (middle - self.origin) / self.unit, 1.12 * span / self.unit
+        if self.is_flat:  # each class gets a row of its own
+            self.points[:, 1], self.middle[1], self.span[1] = self.labels, 0, 5
+
+    def frame(self, ax: Axes, names: tuple[str, str]) -> None:
+        low, high = self.middle - self.span / 2, self.middle + self.span / 2
+        ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+        for axis, name, origin, unit in zip(
+            (ax.xaxis, ax.yaxis), names, self.origin, self.unit, strict=True
+        ):
+            if origin:
+                name += f" {'−' if origin > 0 else '+'} {words.number(abs(origin), 15)}"
+            axis.set_label_text(name + (f", in units of {words.number(unit)}" if unit != 1 else ""))
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            axis.set_major_formatter(FuncFormatter(lambda v, _: f"{v:g}".replace("-", "−")))
+        if self.is_flat:
+            ax.set(ylabel="class", yticks=[-1, 1])
+
+    def plane(self, w1: float, w2: float, b: float) -> tuple[Array, float]:
+        """A hyperplane of the picture, in the scene's coordinates."""
+        w = np.array([w1, 0.0 if self.is_flat else w2])
+        return w * self.unit, b + w @ self.origin
+
+    def ends(self, w: Array, b: float, level: float = 0.0) -> Array:
+        """Two points of the line w.x + b = level, on opposite edges of the frame."""
+        k = int(np.argmax(abs(w) * self.span))  # solve for this coordinate
+        ends = self.middle + np.outer([-0.5, 0.5], self.span)
+        ends[:, k] = (level - b - w[1 - k] * ends[:, 1 - k]) / w[k]
+        return ends.clip(self.middle - 1e3 * self.span, self.middle + 1e3 * self.span)
+
+    def rows(self, ax: Axes, outlined: Array) -> None:
+        size = 4.5 if len(self.points) < 120 else 3.4
+        for label, (colour, marker) in CLASSES.items():
+            for is_outlined in (False, True):
+                x, y = self.points[(self.labels == label) & (outlined == is_outlined)].T
+                edge = 0.8 * is_outlined
+                ax.plot(x, y, marker, color=colour, mec=INK, mew=edge, ms=size + edge, zorder=3)
+
+
+def panel(problem: ProblemRecord, picture: Picture, lines: Lines) -> Panel:
+    note = words.proved(problem)
+    if problem.outcome is Outcome.NON_SEPARABLE:
+        note += ": the hulls share a point"
+    if picture.projected:
+        note += f"; projected from d = {problem.d:,}" * (problem.d > 2)
+    if len(picture.points) < problem.n:
+        note += f"; {len(picture.points):,} of {problem.n:,} rows"
+    return Panel(problem.name, note, lambda ax: _draw(ax, problem, picture, lines))
+
+
+def save_plot(
+    problem: Problem,
+    optimum: "Optimum",
+    path: str | PathLike[str],
+    answer: "Answer | None" = None,
+) -> None:
+    """Draw a problem's optimum, with an answer's hyperplane over it, to an image file."""
+    path = Path(path)
+    types = sorted(set(FigureCanvasBase.get_supported_filetypes()) - {"pgf", "raw", "rgba"})
+    if path.suffix[1:].lower() not in types:
+        raise InputError(f"{path}: an image's name must end in .{words.series(types, 'or')}")
+    plane = _hyperplane(answer, problem.d)
+    picture, basis, shift = view(problem, optimum, 1500, None if plane is None else plane[:-1])
+    record = ProblemRecord(
+        problem.name, "", problem.n, problem.d, problem.C, problem.is_sparse, optimum.outcome
+    )
+    if optimum.outcome is Outcome.OPTIMAL:
+        record.margin, record.w, record.b = optimum.margin, optimum.w.tolist(), optimum.b
+    lines: Lines = []
+    if plane is not None:
+        w = plane[:-1] @ basis
+        lines = [(Pen("the solver's answer", "pen0", COLOURS[1], ""), [*w, plane[-1] - w @ shift])]
+    Gallery("", "", "", [panel(record, picture, lines)], [pen for pen, _ in lines]).save(path)
+
+
+def _hyperplane(answer: "Answer | None", d: int) -> Array | None:
+    """w and then b, if the answer has a hyperplane that can be drawn."""
+    try:
+        plane = np.append(answer.w, answer.b).astype(float)  # type: ignore[union-attr]
+    except (AttributeError, TypeError, ValueError):
+        return None
+    return plane if len(plane) == d + 1 and np.isfinite(plane).all() and plane[:d].any() else None
+
+
+def _draw(ax: Axes, problem: ProblemRecord, picture: Picture, lines: Lines) -> None:
+    names = ("widest direction", "across it") if picture.projected else ("x₁", "x₂")
+    if problem.margin is None:
+        scene = Scene(picture)
+    else:
+        if picture.projected:
+            names, w, b = ("distance from the hyperplane, along w", "across w"), [1.0, 0.0], 0.0
+        else:
+            w, b = problem.w or [], problem.b or 0.0
+        # From here on w is a unit vector, and the boundaries are at ± half the margin.
+        u, b, half = np.divide(w, np.hypot(*w)), b / np.hypot(*w), problem.margin / 2
+        centre, span = np.mean(picture.points, axis=0), np.ptp(picture.points, axis=0).max()
+        feet = centre + np.outer(np.array([-half, half]) - (centre @ u + b), u)
+        scene = Scene(picture, feet if abs(feet - centre).max() < 5 * span else None)
+        _optimum(ax, scene, *scene.plane(*u / half, b / half), problem)
+    scene.frame(ax, ("x", "") if problem.d == 1 and problem.margin is None else names)
+    if problem.outcome is Outcome.NON_SEPARABLE:
+        _hulls(ax, scene)
+    scene.rows(ax, scene.weights > 0)
+    for pen, line in lines:
+        normal, intercept = scene.plane(*line)
+        if normal.any() and np.isfinite([*normal, intercept]).all():
+            style = pen.style | {"marker": "", "linewidth": 1.0, "zorder": 5}
+            ax.plot(*scene.ends(normal, intercept).T, **style)
+
+
+def _optimum(ax: Axes, scene: Scene, w: Array, b: float, problem: ProblemRecord) -> None:
+    below, above = scene.ends(w, b, -1), scene.ends(w, b, 1)
+    ax.fill(*np.vstack([below, above[::-1]]).T, color="#f1f3f6", zorder=0)
+    for ends in (below, above):
+        ax.plot(*ends.T, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)))
+    ax.plot(*scene.ends(w, b).T, color=INK, linewidth=2.2, zorder=4)
+
+    # One step raises the score by 1, at right angles to the hyperplane as the reader sees it.
+    step = w * (scene.span / [ASPECT, 1]) ** 2
+    step /= step @ w
+    if problem.C is not None:
+        slack = 1 - scene.labels * (scene.points @ w + b)
+        starts = scene.points[slack > 1e-6]
+        stops = starts + np.outer((scene.labels * slack)[slack > 1e-6], step)
+        path = np.stack([starts, stops, np.full_like(starts, np.nan)], axis=1).reshape(-1, 2)
+        ax.plot(*path.T, color=GREY, linewidth=0.5, alpha=0.6, zorder=1)
+
+    # The arrow goes where the hyperplane is in view and farthest from any row.
+    first, last = scene.ends(w, b)
+    spots = first + np.outer(np.linspace(0, 1, 41), last - first)
+    spots = spots[(abs(spots - scene.middle) + abs(step) < 0.46 * scene.span).all(axis=1)]
+    if len(spots) and abs(step / scene.span).max() > 0.015 and (scene.is_true or not w[1]):
+        apart = np.linalg.norm((spots[:, None] - scene.points) / scene.span, axis=2).min(axis=1)
+        spot = spots[np.argmax(apart)]
+        arrow = {"arrowstyle": "<->", "shrinkA": 0, "shrinkB": 0, "mutation_scale": 8, "color": INK}
+        ax.annotate("", tuple(spot + step), tuple(spot - step), arrowprops=arrow, zorder=6)
+    text = f"2/‖w‖ = {words.number(problem.margin)}"
+    corner = _emptiest_corner(scene)
+    align = {
+        "ha": "right" if corner[0] > 0.5 else "left",
+        "va": "top" if corner[1] > 0.5 else "bottom",
+    }
+    ax.text(*corner, text, transform=ax.transAxes, zorder=7, **align, **LABEL)
+
+
+def _emptiest_corner(scene: Scene) -> tuple[float, float]:
+    places = (scene.points - scene.middle) / scene.span + 0.5
+    corners = [(x, y) for x in (0.02, 0.98) for y in (0.98, 0.02)]
+    return min(corners, key=lambda c: (abs(places - c) < [0.35, 0.1]).all(axis=1).sum())
+
+
+def _hulls(ax: Axes, scene: Scene) -> None:
+    for label, (colour, _) in CLASSES.items():
+        own = scene.points[scene.labels == label]
+        # Qhull's joggle copes with rows on one line; it needs three rows or more.
+        own = np.tile(own, (3, 1))
+        corners = own[
+            ConvexHull((own - scene.middle) / scene.span + 1, qhull_options="QJ").vertices
+        ]
+        ax.fill(*corners.T, facecolor=f"{colour}38", edgecolor=colour, linewidth=1.2)
+    positive = scene.labels > 0
+    x, y = scene.weights[positive] @ scene.points[positive]
+    if scene.is_flat:
+        ax.plot([x, x], [-1, 1], color=INK, linewidth=0.8)
+        y = 0
+    ax.plot(x, y, "*", color=INK, mec="white", mew=0.8, ms=14, zorder=6)
+    side = 1 if x < scene.middle[0] else -1
+    place: Any = {"textcoords": "offset points", "ha": "left" if side > 0 else "right"}
+    ax.annotate("in both hulls", (x, y), (10 * side, -3), zorder=7, **place, **LABEL)

@@ -1,0 +1,155 @@
+"""The report's tables, as text that each format has only to escape and set."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from ..records import Cell, ProblemRecord
+from ..verdicts import Outcome, Verdict
+from . import words
+from .ranking import SHIFT, Standing, quartiles
+from .summary import NO_SOLUTION, Ranking, Summary, timed
+
+LONGEST_REASON = 300
+
+
+class Best(str):
+    """Text to set in bold."""
+
+
+@dataclass
+class Table:
+    title: str
+    head: list[str]
+    align: str  # l or r for each column
+    rows: list[list[str]] = field(default_factory=list)
+
+
+def answer(summary: Summary) -> Table:
+    head = ["Problems", "Accuracy", "Use", "Verified", "Mean ms", "Next best"]
+    table = Table("Which solver to use", head, "lrlrrl")
+    for r in summary.rankings:
+        use = Best(words.series([s.solver for s in r.best] or ["none"], "or"))
+        _, verified, mean = standing(r, r.standings[0])
+        following = ", ".join(s.solver for s in r.next_best) or words.NONE
+        table.rows.append([r.kind, words.accuracy(r.accuracy), use, verified, mean, following])
+    return table
+
+
+def false_claims(summary: Summary) -> Table:
+    rows = [[s, p.name, why] for s, found in summary.false_claims.items() for p, why in found]
+    head = ["Solver", "Problem", "What happened"]
+    return Table("Claimed success while wrong", head, "lll", [[*r[:2], _cut(r[2])] for r in rows])
+
+
+def standing(ranking: Ranking, s: Standing) -> list[str]:
+    """The rank, the problems verified and the mean time."""
+    place = f"{'=' * s.tied}{s.rank}" if s.rank else words.NONE
+    mean = words.ms(s.mean if s.verified else None)
+    return [Best(place) if s.rank == 1 else place, f"{s.verified}/{len(ranking.problems)}", mean]
+
+
+def ranking_rule(summary: Summary) -> str:
+    return (
+        "Solvers are ranked by how many problems they verified, and then by the geometric mean of"
+        f" their median times, shifted by {SHIFT * 1000:g} ms. The mean charges"
+        f" {words.number(summary.penalty)} s for each problem that is not verified, so failing or"
+        " skipping never helps. An = marks a tie: the difference is within the noise of the repeats."
+        " Problems with no solution are not ranked."
+    )
+
+
+def rankings(summary: Summary) -> list[Table]:
+    """For each kind of problem, its accuracies side by side, three to a table."""
+    tables = []
+    for kind in summary.kinds:
+        of_kind = [r for r in summary.rankings if r.kind == kind]
+        for group in (of_kind[k : k + 3] for k in range(0, len(of_kind), 3)):
+            head, rows = ["Solver"], {s.solver: [s.solver] for s in group[-1].standings}
+            for r in group:
+                head += [f"Rank at {words.accuracy(r.accuracy)}", "Verified", "Mean ms"]
+                for s in r.standings:
+                    rows[s.solver] += standing(r, s)
+            tables.append(Table(kind, head, "l".ljust(len(head), "r"), list(rows.values())))
+    return tables
+
+
+def grids(summary: Summary, width: int) -> list[Table]:
+    """Problems by solvers, at most `width` solvers to a table."""
+    tables = []
+    for kind, problems in summary.kinds.items():
+        for band in summary.bands(width) or [[]]:
+            head = ["Problem", "Outcome" if kind == NO_SOLUTION else "Margin", "Accuracy", *band]
+            table = Table(kind, head, "l".ljust(len(head), "r"))
+            for problem in problems:
+                start = [problem.name, proof(problem)]
+                if problem.outcome is Outcome.ONE_CLASS:  # which reaches no solver
+                    table.rows.append(start + [words.NONE] * (len(band) + 1))
+                    continue
+                for accuracy in summary.accuracies:
+                    cells = (summary.cell(problem, solver, accuracy) for solver in band)
+                    entries = [entry(summary, problem, cell) for cell in cells]
+                    table.rows.append([*start, words.accuracy(accuracy), *entries])
+                    start = ["", ""]
+            tables.append(table)
+    return tables
+
+
+def proof(problem: ProblemRecord) -> str:
+    return words.margin(problem) if problem.outcome is Outcome.OPTIMAL else words.proved(problem)
+
+
+def entry(summary: Summary, problem: ProblemRecord, cell: Cell | None) -> str:
+    return Best(words.entry(cell)) if summary.is_fastest(problem, cell) else words.entry(cell)
+
+
+def spread(cell: Cell) -> str:
+    """Half the interquartile range of the repeats, as a share of their median."""
+    if len(timed(cell)) < 2:
+        return ""
+    low, middle, high = quartiles(cell.samples)
+    return f"±{(high - low) / 2 / (middle or 1):.0%}"
+
+
+def details(summary: Summary, problem: ProblemRecord) -> Table:
+    head = ["Solver", "Accuracy", "Verdict", "ms", "Spread", "Peak memory", "Error", "Margin found"]
+    table = Table(f"{problem.name}: {words.proved(problem)}", [*head, "Reason"], "lrlrrrrrl")
+    for solver in summary.solvers:
+        for c in summary.cells(problem, solver):
+            time = words.entry(c) if timed(c) else ""
+            measures = words.size(c.peak_bytes), words.power(c.error), words.number(c.margin, 8)
+            start = solver, words.accuracy(c.accuracy), c.verdict
+            table.rows.append([*start, time, spread(c), *measures, _cut(c.reason)])
+    return table
+
+
+def reasons(summary: Summary, solver: str) -> list[tuple[ProblemRecord, str, list[Cell]]]:
+    """Why a solver's cells have no time, once for the accuracies that share a reason."""
+    found = []
+    for problem in summary.problems:
+        groups = defaultdict(list)
+        for cell in summary.cells(problem, solver):
+            if cell.verdict is not Verdict.VERIFIED:
+                groups[cell.verdict, _cut(cell.reason)].append(cell)
+        found += [(problem, reason, cells) for (_, reason), cells in groups.items()]
+    return found
+
+
+def setup(summary: Summary) -> Table:
+    run = summary.run
+
+    def spell(value: object) -> str:
+        if isinstance(value, dict):
+            return "; ".join(f"{k} {spell(v)}" for k, v in value.items() if v not in (None, [], {}))
+        if isinstance(value, list | tuple):
+            return ", ".join(map(spell, value))
+        return words.number(value, 12) if isinstance(value, float) else str(value)
+
+    facts = {"Started": run.started, "Settings": run.settings, "Machine": run.machine}
+    facts |= {"Hosts": sorted({c.host for c in run.cells} - {""}), "Versions": run.versions}
+    if len(facts["Hosts"]) < 2:
+        del facts["Hosts"]
+    return Table("Set-up", ["", ""], "ll", [[k, spell(v)] for k, v in facts.items() if v])
+
+
+def _cut(reason: str) -> str:
+    return reason if len(reason) <= LONGEST_REASON else reason[: LONGEST_REASON - 1] + "…"

@@ -1,0 +1,107 @@
+"""Why the optimum is the maximum margin, in four steps that each enlarge a ball about every row.
+
+y (w.x + b) ≥ 1 says that a ball of radius 1/‖w‖ about x stays on its own side of the hyperplane.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection
+from scipy.optimize import brentq
+
+from marginbench.datasets import generate
+from marginbench.datasets.problem import Array
+
+from ..records import Picture, ProblemRecord
+from . import words
+from .figures import INK, Gallery, Panel
+from .geometry import CLASSES, Scene
+
+VISIBLE = 0.01  # the least margin, as a share of the data's extent, whose balls can be seen
+GENERATED = "planted[n=24,d=2,margin=1.5,support=3]"
+CAPTIONS = {
+    "(a) Any feasible hyperplane": "No ball reaches it, so there is room to spare.",
+    "(b) Scale w and b down": "The line stays; the balls grow until one touches.",
+    "(c) Move b": "The line slides until both classes touch it.",
+    "(d) Turn w": "No slide or turn makes more room: the optimum.",
+}
+
+
+@dataclass
+class Step:
+    """The hyperplane u.x = level, for a unit vector u, with ‖w‖ = 1 / radius."""
+
+    u: Array
+    level: float
+    radius: float
+
+
+def steps(points: Array, labels: Array, w: Array) -> list[Step]:
+    """From a feasible hyperplane to the optimal one, whose normal is w."""
+
+    def widest(turn: float) -> Step:
+        angle = np.arctan2(w[1], w[0]) + turn
+        u = np.array([np.cos(angle), np.sin(angle)])
+        low, high = (points[labels < 0] @ u).max(), (points[labels > 0] @ u).min()
+        return Step(u, (low + high) / 2, (high - low) / 2)
+
+    best = widest(0)
+    turns = (
+        brentq(lambda t: widest(t).radius - 0.6 * best.radius, 0, end) for end in (np.pi, -np.pi)
+    )
+    slid = widest(max(turns, key=abs))
+    level = slid.level + 0.4 * slid.radius
+    return [*(Step(slid.u, level, share * slid.radius) for share in (0.3, 0.6)), slid, best]
+
+
+def gallery(problems: list[ProblemRecord]) -> Gallery:
+    planar = [
+        (p.margin / np.ptp(p.picture.points, axis=0).max(), p.name, p.picture, p.w, p.n)
+        for p in problems
+        if p.d == 2 and p.C is None and p.margin and p.picture and p.w
+    ]
+    clear = [c for c in planar if c[0] >= VISIBLE and Scene(c[2]).is_true]
+    if clear:
+        _, name, picture, w, n = max(clear, key=lambda c: (len(c[2].points) == c[4], c[0]))
+        source = f"{name}, from this run"
+        if len(picture.points) < n:
+            source = f"{len(picture.points):,} rows of {source}"
+    else:
+        made = generate(GENERATED)
+        picture, w = Picture(made.X.tolist(), made.y.tolist(), []), made.w  # type: ignore[attr-defined]
+        source = f"{GENERATED}, as this run has no separable two-dimensional problem"
+        source += " with a margin wide enough to see" * bool(planar)
+    points = np.array(picture.points)
+    reach = steps(points - points[0], np.array(picture.labels), np.array(w))[-1].radius
+    scene = Scene(picture, np.array([points.min(axis=0) - reach, points.max(axis=0) + reach]))
+    panels = []
+    for (title, note), step in zip(
+        CAPTIONS.items(), steps(scene.points, scene.labels, np.array(w)), strict=True
+    ):
+        note += f" Radius {words.number(step.radius * scene.unit[0])}."
+        panels.append(Panel(title, note, partial(_draw, scene, step)))
+    text = (
+        "The constraint y (w·x + b) ≥ 1 says that a ball of radius 1/‖w‖ about each row stays on its"
+        " own side of the hyperplane. To minimise ‖w‖ is to make the balls as large as they can be,"
+        " and their diameter 2/‖w‖ is then the margin. Balls that touch are outlined."
+        f" Computed from {source}."
+    )
+    return Gallery("why", "Why this is the maximum margin", text, panels, columns=2)
+
+
+def _draw(scene: Scene, step: Step, ax: Axes) -> None:
+    scene.frame(ax, ("x₁", "x₂"))
+    touches = abs(scene.points @ step.u - step.level) <= step.radius * (1 + 1e-6)
+    for label, (colour, _) in CLASSES.items():
+        for rows, look in (
+            (~touches, {"facecolor": f"{colour}30", "edgecolor": colour, "linewidth": 0.4}),
+            (touches, {"facecolor": f"{colour}90", "edgecolor": INK, "linewidth": 1, "zorder": 2}),
+        ):
+            centres, size = scene.points[rows & (scene.labels == label)], 2 * step.radius
+            place = {"units": "xy", "offsets": centres, "offset_transform": ax.transData}
+            if len(centres):
+                ax.add_collection(EllipseCollection(size, size, 0, **place, **look), autolim=False)  # type: ignore[arg-type]
+    scene.rows(ax, touches)
+    ax.plot(*scene.ends(step.u, -step.level).T, color=INK, linewidth=1.6, zorder=4)
