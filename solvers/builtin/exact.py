@@ -1,0 +1,12 @@
+"""Ours: an active-set method, warm-started by Newton steps or by coordinate descent."""
+
+from marginbench.datasets import Problem
+
+from ..answer import Answer
+from ..numerics.strategy import optimise
+from ..solver import solver
+
+
+@solver()
+def solve(problem: Problem, tol: float, raw: bool = False) -> Answer:
+    return optimise(problem, tol, raw).answer

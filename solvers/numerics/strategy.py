@@ -1,0 +1,100 @@
+"""Which methods solve a problem to full accuracy, by its shape."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpstrf
+
+from marginbench.datasets.problem import Array, Matrix, Problem
+
+from ..answer import Answer
+from ..frame import Frame
+from . import active_set
+from .descent import descend
+from .newton import smoothed
+from .rows import rows_of
+
+MAX_ORDER = 6000  # of a dense factor; past it, coordinate descent is all that there is
+
+
+class Solution(NamedTuple):
+    answer: Answer
+    beta: Array  # α y
+    ray: Array | None = None  # if non-separable: β with Σ β x = 0
+
+
+class Task(NamedTuple):
+    X: Matrix
+    y: Array
+    C: float  # inf for the hard margin
+    centre: Array
+    radius: float
+
+
+def optimise(problem: Problem, tol: float, raw: bool = False) -> Solution:
+    frame = Frame(problem, raw)
+    moved = frame.near_origin()
+    # Under a tiny C, rounding in b = ±1 would drown w. But there β and w are proportional to C,
+    # and so is b's distance from ±1: solve for a larger C, and scale back.
+    C = max(problem.C or np.inf, 1e-4 / (problem.n * frame.radius**2))
+    task = Task(moved.X, moved.y, C, frame.centre, frame.radius)
+    is_wide = problem.d > (min(problem.n, 400) if problem.is_sparse else problem.n)
+    answer, beta, ray = _wide(task, tol) if is_wide else _tall(task)
+    if problem.C and problem.C < C:
+        k, side = problem.C / C, np.sign(answer.b)
+        answer = Answer(k * answer.w, side + k * (answer.b - side), answer.converged)
+        beta = beta / C * problem.C
+    return Solution(frame.restore(answer), beta, ray)
+
+
+def _tall(task: Task) -> Solution:
+    n, d = task.X.shape
+    is_hard = np.inf == task.C
+    if d < 60 if is_hard else n * (d * d + 1000) < 1e6:
+        return _finish(task, np.zeros(n))
+    alpha = smoothed(rows_of(task.X), task.y, task.C, task.radius)
+    if is_hard and np.count_nonzero(alpha) > 4 * d:  # hardly separable, so no guide
+        alpha[:] = 0.0
+    return _finish(task, alpha * task.y)
+
+
+def _wide(task: Task, tol: float) -> Solution:
+    X, y, C, centre, radius = task
+    n, d = X.shape
+    if n * n * d < 1e6:
+        return _finish(task, np.zeros(n))
+    # Descend for about as long as the direct method would take.
+    order, per_row = min(n, d), X.size / n + 30
+    visits = n * order * (per_row / 30 + order / 10) / per_row
+    converged, w, b, beta = descend(rows_of(X), y, C, centre, radius, tol, min(visits, 1e4 * n))
+    if converged or order > MAX_ORDER:
+        return Solution(Answer(w, b, converged), beta)
+    if d <= n:
+        return _tall(task)
+    # Only inner products matter, so a factor of the Gram matrix can stand for the rows.
+    gram = X @ X.T
+    gram = gram if isinstance(gram, np.ndarray) else gram.toarray()
+    factor, pivots, rank, _ = dpstrf(gram.T, lower=True, overwrite_a=True)
+    L = np.zeros((n, max(1, rank)))
+    L[pivots - 1, :rank] = np.tril(factor[:, :rank])
+    answer, beta, ray = _finish(Task(L, y, C, L.mean(axis=0), radius), beta)
+    if answer.separable:
+        answer = Answer(beta @ X, answer.b, answer.converged)
+    return Solution(answer, beta, ray)
+
+
+def _finish(task: Task, beta: Array) -> Solution:
+    """The active-set method, from a β that is in its box."""
+    X, y, C, centre, radius = task
+    size = np.abs(beta)
+    inside = np.flatnonzero((size > 0) & (size < C))
+    inside = inside[np.argsort(-np.minimum(size[inside], C - size[inside]))]
+    if excess := beta.sum():  # take it from the heavier class, first from rows inside the box
+        heavy = np.concatenate([inside, np.flatnonzero(size == C)])
+        heavy = heavy[y[heavy] * excess > 0]
+        beta[heavy] = y[heavy] * np.clip(np.cumsum(size[heavy]) - abs(excess), 0, size[heavy])
+    first = inside[: 4 * X.shape[1] + 4] if len(inside) else np.zeros(1, np.int64)
+    status, w, b, ray = active_set.optimise(rows_of(X), y, C, centre, radius, beta, first)
+    if status == active_set.UNBOUNDED:
+        return Solution(Answer.non_separable(), beta, ray)
+    return Solution(Answer(w, b, status == active_set.OPTIMAL), beta)
