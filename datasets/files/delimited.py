@@ -1,0 +1,167 @@
+"""Tables in text, with commas, semicolons, tabs, bars or spaces between the cells.
+
+The csv module reads the first block, and any later one that holds a surprise, since it can name
+the line. Every other block goes through Arrow or NumPy.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+
+import numpy as np
+
+from ..errors import InputError
+from ..problem import Array
+from . import arrow
+from .cells import MISSING, is_missing, number
+from .layout import Layout, Row, extent, find_layout
+from .options import Options
+from .source import Block, Source
+from .table import Growing, Table
+
+DELIMITERS = "\t;|, "  # the first wins a tie; a space stands for any run of spaces and tabs
+WIDE = 1000  # Arrow pays for each column of each block, so NumPy is quicker past this
+
+
+def read(blocks: Iterator[Block], source: Source, options: Options) -> Table:
+    blocks = _whole_records(blocks)
+    head = next(blocks)[1]
+    while head.count(b"\n") < 8 and len(head) < 2**22 and (more := next(blocks, None)):
+        head += more[1]
+    delimiter = max(DELIMITERS, key=lambda candidate: _fit(head, candidate))
+    rows = list(_rows((1, head), delimiter))
+    # Where commas are free to be decimal marks, spreadsheets write a thousand as 1.000.
+    usual = None if delimiter in ";\t" else "."
+    layout = find_layout(_enough(rows), options, usual, "line", spaced=delimiter == " ")
+    first = layout.values(rows)
+    quick = _Quick(layout, delimiter, [row for line, row in rows if line >= layout.start])
+    later = (quick(block) or layout.values(_rows(block, delimiter)) for block in blocks)
+    values, lines = Growing("d"), Growing("q")
+    for part, where in chain([first], later):
+        values.add(part)
+        lines.add(where)
+        source.fits(values.nbytes + lines.nbytes, so_far=True)
+    return layout.table(values.done().reshape(-1, layout.width), lines.done(), options)
+
+
+def _enough(rows: list[Row]) -> list[Row]:
+    """As many rows as it takes to judge the layout."""
+    return rows[: max(8, 50_000 // max((len(row) for _, row in rows), default=1))]
+
+
+def _whole_records(blocks: Iterator[Block]) -> Iterator[Block]:
+    """The same text, cut so that no quoted cell with a line break in it spans two blocks."""
+    carried = b""
+    for line, block in blocks:
+        line, block = line - carried.count(b"\n"), carried + block
+        end = len(block)
+        if b'"' in block and block.count(b'"') % 2:
+            for _ in range(1000):
+                start = block.rfind(b"\n", 0, end - 1) + 1
+                end, is_odd = start, block.count(b'"', start, end) % 2
+                if is_odd:
+                    break
+            else:
+                end = len(block)
+        yield line, block[:end]
+        carried, line = block[end:], line + (block.count(b"\n", 0, end) if end < len(block) else 0)
+    if carried:
+        yield line, carried
+
+
+def _fit(head: bytes, delimiter: str) -> float:
+    """How well a delimiter cuts the text into rows of one length, and into numbers.
+
+    General sniffers look only for the first, which 1,5;2,5 meets with either character.
+    """
+    try:
+        rows = _enough(list(islice(_rows((1, head), delimiter), 200)))
+    except InputError:
+        return 0.01 * (delimiter.encode() in head)
+    lengths = Counter(len(row) for _, row in rows if len(row) > 1)
+    if not lengths:
+        return 0.0
+    length, count = lengths.most_common(1)[0]
+    cells = [c for _, row in rows if len(row) == length for c in row[:100] if c.strip()] or [""]
+    numbers = sum(number(c) is not None or number(c, ",") is not None for c in cells)
+    uncut = sum(any(d in c.strip() for d in "\t;|" + "," * (delimiter == " ")) for c in cells)
+    return count / len(rows) * (1.1 + (numbers - 0.5 * uncut * (numbers < len(cells))) / len(cells))
+
+
+def _rows(block: Block, delimiter: str) -> Iterator[Row]:
+    """The rows that are not blank, each with the line on which it starts."""
+    first, lines = block[0], io.StringIO(block[1].decode()).readlines()
+    if delimiter == " ":
+        lines = [line.replace("\t", " ").strip().removeprefix("# ") + "\n" for line in lines]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    start = 0
+    try:
+        for row in reader:
+            if reader.line_num > start + 1:  # an unclosed quote must not swallow the rows below
+                text = lines[start : reader.line_num]
+                next(csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True))
+            if extent(row):
+                yield first + start, row
+            start = reader.line_num
+    except csv.Error:
+        raise InputError(
+            f"line {first + start}: a quote is not closed, or a cell is too long"
+        ) from None
+
+
+class _Quick:
+    """Reads a block whose rows are like the first ones, and gives None for any other."""
+
+    def __init__(self, layout: Layout, delimiter: str, rows: list[Sequence[str]]) -> None:
+        self.layout, self.delimiter = layout, delimiter
+        self.length = len(rows[-1]) if rows else layout.width
+        self.is_narrow = delimiter != " " and self.length <= WIDE
+        self._number = re.compile(
+            rf"[+-]?[0-9]*[{layout.cells.decimal}]?[0-9]+([eE][+-]?[0-9]+)? *"
+        )
+        columns = zip(*(row for row in rows[:1000] if len(row) == self.length), strict=True)
+        self.texts = {j for j, column in enumerate(columns) if not all(map(self._plain, column))}
+
+    def _plain(self, cell: str) -> bool:
+        """Whether the quick parser reads this cell by itself."""
+        return bool(self._number.fullmatch(cell)) or (self.is_narrow and cell in MISSING)
+
+    def __call__(self, block: Block) -> tuple[Array, Array] | None:
+        first, text = block
+        if self.length < self.layout.width or not text or text.isspace():
+            return None
+        with suppress(ValueError):
+            values = self._by_column(text) if self.is_narrow else self._by_row(text)
+            ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+            lines = first + np.flatnonzero(np.diff(ends, prepend=-1) > 1)
+            values, extra = np.hsplit(values, [self.layout.width])
+            has_blank = is_missing(values[np.isnan(values[:, -1])]).all(axis=1).any()
+            if len(values) == len(lines) and is_missing(extra).all() and not has_blank:
+                return values, lines
+        return None
+
+    def _by_column(self, text: bytes) -> Array:
+        cells = self.layout.cells
+        kinds = [str if j in self.texts else float for j in range(self.length)]
+        return np.column_stack(arrow.columns(text, self.delimiter, kinds, cells))
+
+    def _by_row(self, text: bytes) -> Array:
+        cells = self.layout.cells
+        if cells.decimal != ".":
+            raise ValueError("NumPy reads decimal points alone")
+        values = np.loadtxt(
+            io.BytesIO(text),
+            delimiter=self.delimiter.strip() or None,
+            converters=dict.fromkeys(self.texts, cells),
+            comments=None,
+            quotechar='"',
+            encoding="utf-8",
+            ndmin=2,
+        )
+        if values.shape[1] != self.length:
+            raise ValueError("ragged")
+        return values

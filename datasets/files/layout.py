@@ -1,0 +1,228 @@
+"""Where the data starts in a grid of cells, below any title and header, and how wide it is."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..problem import Array
+from .cells import GAPS, Cells, decimal_mark
+from .columns import is_id_name, is_label_name
+from .options import Options
+from .table import Table, counted
+
+Row = tuple[int, Sequence[Any]]  # a line's number and its cells, not all blank
+
+
+@dataclass
+class Layout:
+    cells: Cells
+    start: int  # the line of the first row of data
+    width: int  # without the empty cells that trailing delimiters make
+    names: list[str] | None
+    notes: list[str]
+    unit: str
+
+    def values(self, rows: Iterable[Row]) -> tuple[Array, list[int]]:
+        """The rows' values and their lines."""
+        values: list[float] = []
+        lines = []
+        for line, row in rows:
+            if line < self.start or (is_comment(row) and len(row) != self.width):
+                continue
+            if len(row) != self.width and not extent(row) <= self.width <= len(row):
+                raise _ragged(f"{self.unit} {line}", len(row), self.width)
+            values += map(self.cells, row[: self.width])
+            lines.append(line)
+        return np.array(values).reshape(-1, self.width), lines
+
+    def table(self, values: Array, lines: Array, options: Options) -> Table:
+        guessed = self.names is None and options.header is None
+        return Table(
+            values, self.cells, lines, self.unit, self.names, None, set(), self.notes, guessed
+        )
+
+
+def is_comment(row: Sequence[Any]) -> bool:
+    return isinstance(row[0], str) and row[0].lstrip().startswith(("#", "%", "//"))
+
+
+def extent(row: Sequence[Any]) -> int:
+    """The number of cells up to the last that is not blank."""
+    return next((j + 1 for j in reversed(range(len(row))) if str(row[j]).strip()), 0)
+
+
+def find_layout(
+    rows: list[Row], options: Options, usual: str | None, unit: str, *, spaced: bool = False
+) -> Layout:
+    """Judge from the first rows. `usual` is the decimal mark to expect, if there is one."""
+    if not rows:
+        raise InputError("it has no rows of data")
+    texts = ((f"{unit} {line}", c) for line, row in rows for c in row if isinstance(c, str))
+    cells = Cells(options.mark or decimal_mark(texts, usual))
+    sample = _Sample(rows, Cells(cells.decimal))
+    header = None if options.header is False else sample.header(bool(options.header), unit)
+    names = None
+    if header is not None:
+        names = [_name(sample.cells, cell) for cell in rows[header][1]]
+        names[0] = names[0].lstrip("#% ") or names[0]
+        if spaced and len(names) != sample.length and not any(map(_is_known, names)):
+            names = header = None  # a title, which splits into words like any line
+    first = sample.first_below_title() if header is None else header + 1
+    if first == len(rows):
+        raise InputError("it has a header or other text, but no rows of data")
+
+    width = max((extent(row) for _, row in rows[first:] if len(row) == sample.length), default=1)
+    if header is not None and names is not None:
+        if len(names) == sample.length - 1 == width - 1 and sample.starts_with_row_names(first):
+            names = ["", *names]  # as R writes them
+        if len(names) < width or extent(names) > sample.length:
+            place = f"the header, {unit} {rows[header][0]},"
+            raise _ragged(place, len(names), width, "; if it is a title, give --no-header")
+        width = max(width, extent(names))
+        names = names[:width]
+
+    notes = [] if names else ["no header"]
+    if above := first - (header is not None):
+        notes.append(f"{counted(above, unit)} of title skipped")
+    if cells.decimal == ",":
+        notes.append("decimal commas")
+    return Layout(cells, rows[first][0], width, names, notes, unit)
+
+
+class _Sample:
+    """The first rows. Those of the usual length show which columns hold numbers."""
+
+    def __init__(self, rows: list[Row], cells: Cells) -> None:
+        self.lines, self.cells = [line for line, _ in rows], cells
+        self.rows = [[cells.meaning(cells(cell)) for cell in row] for _, row in rows]
+        self.filled = [sum(bool(str(cell).strip()) for cell in row) for _, row in rows]
+        self.remarks = [is_comment(row) for _, row in rows]
+        data = [row for row in self.rows if _numbers(row)]
+        data = data if 2 * len(data) >= len(rows) or len(rows) < 40 and data else self.rows
+        self.length = Counter(map(len, reversed(data))).most_common(1)[0][0]
+        self.columns = list(zip(*(row for row in data if len(row) == self.length), strict=True))
+        self.used = sum(any(v is not None for v in column) for column in self.columns)
+        self.numeric = [_numbers(c) >= max(1, _words(c)) for c in self.columns]
+
+    def header(self, insist: bool, unit: str) -> int | None:
+        """The row that names the columns: the likeliest of the rows of words above the data."""
+        full = [i for i in range(len(self.rows)) if self._is_full(i)]
+        likely = []
+        for i in full:
+            if self._is_names(i):
+                likely.append(i)
+            elif self._is_data(i):
+                break
+        if likely:
+            return max(likely, key=self._likelihood)
+        first = next((i for i in full if i >= self.first_below_title()), None)
+        if first is None or not (insist or self._is_numbered(first, unit)):
+            return None
+        return first
+
+    def first_below_title(self) -> int:
+        """A title is words that do not make a row: it is never a row with cells missing."""
+        for i, row in enumerate(self.rows):
+            starts_with_word = _words([v for v in row if v is not None][:1])
+            is_remark = self.remarks[i] and len(row) != self.length
+            is_prose = not _numbers(row) and len(row) != self.length
+            is_title = starts_with_word and (is_prose or self.filled[i] == 1 < self.used)
+            if not (is_remark or (is_title and not self._recurs(i))):
+                return i
+        return len(self.rows)
+
+    def starts_with_row_names(self, first: int) -> bool:
+        names = [row[0] for row in self.rows[first:]]
+        return len(set(names)) == len(names) and (
+            names == list(range(1, len(names) + 1)) or _words(names) == len(names)
+        )
+
+    def _is_full(self, i: int) -> bool:
+        row = self.rows[i]
+        if self.remarks[i] and len(row) != self.length:
+            return False
+        is_prose = not _numbers(row) and self.filled[i] == len(row) > 1
+        return 2 * self.filled[i] > self.used or is_prose or any(map(_is_known, row))
+
+    def _likelihood(self, i: int) -> tuple[bool, bool, int, int]:
+        row = self.rows[i]
+        fits = len(row) in (self.length, self.length - 1)
+        return fits, any(map(_is_known, row)), self.filled[i], i
+
+    def _under_numbers(self, i: int) -> list[Any]:
+        return [v for v, numeric in zip(self.rows[i], self.numeric, strict=False) if numeric]
+
+    def _is_data(self, i: int) -> bool:
+        if not any(self.numeric):
+            return len(self.rows[i]) == self.length
+        cells = self._under_numbers(i)
+        return len(self.rows[i]) >= self.length and _numbers(cells) > 0 == _words(cells)
+
+    def _is_names(self, i: int) -> bool:
+        row, cells = self.rows[i], self._under_numbers(i)
+        known = any(_is_known(v) and not self._recurs(i, [j]) for j, v in enumerate(row))
+        if not cells:
+            return known or (_words(row) > _numbers(row) and not self._recurs(i))
+        if _numbers(cells):  # such as years or wavelengths; otherwise a row with a slip in it
+            return known
+        return _words(cells) > 1 or (_words(cells) == 1 and (known or not self._recurs(i)))
+
+    def _recurs(self, i: int, columns: Iterable[int] | None = None) -> bool:
+        """Whether a word of this row comes again lower in its column, as no column's name does."""
+        row = self.rows[i]
+        return any(
+            isinstance(row[j], str)
+            and not (j < self.length and self.numeric[j])
+            and any(other[j : j + 1] == [row[j]] for other in self.rows[i + 1 :])
+            for j in columns or range(len(row))
+        )
+
+    def _is_numbered(self, i: int, unit: str) -> bool:
+        """Whether a row that could be data is a header, such as 0,1,2,3. In doubt, ask."""
+        row, below = self.rows[i], [r for r in self.rows[i + 1 :] if len(r) == self.length]
+        if len(row) != self.length or not below:
+            return False
+        counting = [v for v in row if v is not None and not isinstance(v, str)]
+        counts = counting in (list(range(len(counting))), list(range(1, len(counting) + 1)))
+        counts = counts and len(counting) >= 3
+        classes = {other[-1] for other in below}
+        is_stranger = row[-1] not in classes and 2 <= len(classes) <= len(below) / 2
+        if counts and (len(counting) >= 6 or (is_stranger and len(classes) == 2)):
+            return True
+        if counts or (is_stranger and isinstance(row[-1], str) and _is_rising(row[:-1])):
+            raise InputError(
+                f"{unit} {self.lines[i]} could be a header or a row of data;"
+                " say which with --header or --no-header"
+            )
+        return False
+
+
+def _is_rising(row: Sequence[Any]) -> bool:
+    return _numbers(row) == len(row) > 1 and bool((np.diff(row) > 0).all())
+
+
+def _numbers(values: Iterable[Any]) -> int:
+    return sum(isinstance(v, int | float) for v in values)
+
+
+def _words(values: Iterable[Any]) -> int:
+    return sum(isinstance(v, str) and v.casefold() not in GAPS for v in values)
+
+
+def _is_known(value: Any) -> bool:
+    return isinstance(value, str) and (is_label_name(value) or is_id_name(value))
+
+
+def _name(cells: Cells, cell: Any) -> str:
+    return str(cells.meaning(cell) if isinstance(cell, float) else cell).strip().strip("'\"")
+
+
+def _ragged(place: str, found: int, width: int, hint: str = "") -> InputError:
+    return InputError(
+        f"{place} has {counted(found, 'cell')}, but the rows of data have {width};"
+        f" mend or delete it{hint}"
+    )
