@@ -1,0 +1,116 @@
+"""From a `marginbench` marker to a test for each problem."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+
+from marginbench.datasets import InputError, Problem, names
+from marginbench.datasets.errors import unknown
+from marginbench.datasets.generate import GENERATORS, resolve
+from marginbench.datasets.invariances import INVARIANCES
+from marginbench.datasets.suite import SUITES, Recipe, Suite, read_suite
+from marginbench.solvers import Answer
+
+from ..checker import check
+from ..optimum import certify
+
+SAME = 1e-6  # how far rounding may move a copy's optimum, for it to be the same problem
+
+
+@dataclass(frozen=True)
+class Case:
+    source: Recipe | Problem
+    invariance: str | None = None
+
+    @property
+    def name(self) -> str:
+        return "-".join(filter(None, [self.source.name or "problem", self.invariance]))
+
+    def matches(self, pattern: str) -> bool:
+        """Whether this is the case's, problem's or generator's name. Only `*` is a wildcard."""
+        family = self.source.name.partition("[")[0]
+        known = self.name, self.source.name, family, f"{family}-{self.invariance}"
+        regex = ".*".join(map(re.escape, pattern.split("*")))
+        return any(re.fullmatch(regex, name) for name in known)
+
+    def build(self) -> Problem:
+        problem = self.source if isinstance(self.source, Problem) else self.source.build()
+        if not self.invariance:
+            return problem
+        copy, carry = INVARIANCES[self.invariance](problem, np.random.default_rng(0))
+        copy.name = self.name
+        # The solver is held to the copy's own optimum. But where rounding has moved that, as on
+        # hulls that all but touch, the copy is a harder problem and says nothing of invariance.
+        before, after = certify(problem), certify(copy)
+        is_same = before.outcome is after.outcome
+        if is_same and before.w is not None and before.b is not None:
+            is_same = check(copy, Answer(*carry(before.w, before.b)), after).passes(SAME)
+        if not is_same and self.invariance in ("move", "rotate"):  # the others round nothing
+            pytest.skip("rounding makes the copy another problem")
+        return copy
+
+
+def parametrize(
+    metafunc: pytest.Metafunc,
+    *sources: str | Path | Problem,
+    xfail: str | Iterable[str] | Mapping[str, str] = (),
+    invariances: bool | str | Iterable[str] = False,
+    **others: Any,
+) -> None:
+    reasons = xfail if isinstance(xfail, Mapping) else dict.fromkeys(_words(xfail), "known failure")
+    try:
+        for key in others:
+            raise unknown("keyword", key, ["xfail", "invariances"])
+        if not sources:
+            raise InputError('name a suite, as in @pytest.mark.marginbench("smoke")')
+        folder, changes = metafunc.definition.path.parent, _changes(invariances)
+        found = [recipe for source in sources for recipe in _recipes(source, folder)]
+        cases = [Case(recipe, change) for recipe in found for change in changes]
+        for pattern in reasons:
+            if not any(case.matches(pattern) for case in cases):
+                raise unknown("problem in xfail", pattern, (case.name for case in cases))
+    except InputError as error:
+        raise pytest.fail.Exception(f"{metafunc.definition.name}: {error}", False) from None
+
+    def parameter(case: Case) -> Any:
+        # Only a verdict is expected: a mistake in the test itself still fails.
+        marks = [
+            pytest.mark.xfail(reason=reason, raises=pytest.fail.Exception)
+            for pattern, reason in reasons.items()
+            if case.matches(pattern)
+        ]
+        return pytest.param(case, id=case.name, marks=marks)
+
+    metafunc.parametrize("problem", [parameter(case) for case in cases], indirect=True)
+
+
+def _recipes(source: str | Path | Problem, folder: Path) -> Iterator[Recipe | Problem]:
+    if isinstance(source, Problem):
+        yield source
+    elif (name := str(source)) in SUITES or name.lower().endswith(".toml"):
+        yield from read_suite(name if name in SUITES else folder / name).recipes()
+    elif names.parse(name)[0] in GENERATORS:
+        yield Recipe(resolve(name)[2])
+    else:
+        file, options = names.parse(name)
+        if not (folder / file).is_file():
+            raise unknown("suite, generator or file", file, [*SUITES, *GENERATORS])
+        yield from Suite([{"file": str(folder / file), **options}]).recipes()
+
+
+def _changes(invariances: bool | str | Iterable[str]) -> list[str | None]:
+    if isinstance(invariances, bool):
+        return [*INVARIANCES] if invariances else [None]
+    for name in (chosen := _words(invariances)):
+        if name not in INVARIANCES:
+            raise unknown("invariance", name, INVARIANCES)
+    return [*chosen] or [None]
+
+
+def _words(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
