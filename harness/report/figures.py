@@ -3,7 +3,7 @@
 import io
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,13 +17,13 @@ from matplotlib.markers import MarkerStyle
 from . import words
 
 INK, GREY = "#1c2430", "#6b7480"
-# From the colour-blind-safe palettes of Okabe and Ito and of Paul Tol. No palette keeps a dozen
-# colours far apart, so each also has its own marker.
-COLOURS = (
-    "#0072b2 #d55e00 #009e73 #000000 #e69f00 #882255 #56b4e9"
-    " #332288 #cc79a7 #666633 #44bb99 #663333 #bbcc33 #888888"
-).split()
-MARKERS = "os^Dv*PX<>hpd"
+# The colours of Okabe and Ito and of Paul Tol that stay farthest apart under each kind of colour
+# blindness. So many are still easy to confuse, so each also has its own marker.
+COLOURS = [
+    *("#0072b2", "#d55e00", "#663333", "#aa3377", "#66ccee", "#bbcc33", "#222255"),
+    *("#ee99aa", "#666633", "#ee8866", "#6699cc", "#ee3377", "#004488", "#999933"),
+]
+MARKERS: list[Any] = [*"os^Dv*PX<>", (6, 1, 0), *"pd"]
 WIDTH, HEIGHT = 4.2, 3.3  # of a panel, in inches
 BOX = (0.145, 0.145, 0.825, 0.83)  # its axes: left, bottom, width, height
 ASPECT = WIDTH * BOX[2] / (HEIGHT * BOX[3])
@@ -55,7 +55,7 @@ class Pen:
     name: str
     key: str  # stands for the name in a page's markup
     colour: str
-    marker: str
+    marker: Any
     is_dashed: bool = False
 
     @property
@@ -113,13 +113,14 @@ class Gallery:
     pens: list[Pen] = field(default_factory=list)
     columns: int = 3
 
-    def save(self, path: Path) -> None:
-        """All the panels on one sheet, with their titles and a legend."""
+    def save(self, path: Path, key: Sequence[tuple[str, dict[str, Any]]] = ()) -> None:
+        """All the panels on one sheet, with their titles and a legend of `key` and the pens."""
+        entries = [*key, *((pen.name, pen.style) for pen in self.pens)]
         columns = min(self.columns, len(self.panels))
         rows = -(-len(self.panels) // columns)
-        names = [textwrap.fill(words.plain(pen.name), 32) for pen in self.pens]
+        names = [textwrap.fill(words.plain(name), 32) for name, _ in entries]
         longest = max((len(line) for name in names for line in name.splitlines()), default=0)
-        across = max(1, int(columns * WIDTH / (0.7 + 0.085 * longest)))
+        across = max(1, int(columns * WIDTH / (0.7 + 0.08 * longest)))
         legend = (
             -(-len(names) // across) * 0.22 * max((n.count("\n") + 1 for n in names), default=0)
         )
@@ -138,13 +139,13 @@ class Gallery:
                 ax.annotate(title, (0, 1), (-30, lift), va="bottom", weight="bold", **above)
                 ax.annotate(note, (0, 1), (-30, 6), va="bottom", size=9, color=GREY, **above)
             if names:
-                handles = [Line2D([], [], **pen.style) for pen in self.pens]
+                handles = [Line2D([], [], **style) for _, style in entries]
                 figure.legend(handles, names, loc="lower center", ncols=across)
             figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
 def _fold(text: str, width: int) -> str:
     """Wrapped at spaces, or at the commas of a name such as `separable[n=100,d=2]`."""
-    spaced = re.sub(r",(?=\S)", ",\N{EM SPACE} ", words.plain(text))
+    spaced = re.sub(r",(?=[^\s\d])", ",\N{EM SPACE} ", words.plain(text))
     folded = textwrap.fill(spaced, width, max_lines=4)
     return re.sub("\N{EM SPACE} ?", "", folded)

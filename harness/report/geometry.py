@@ -17,7 +17,7 @@ from ..records import Picture, ProblemRecord
 from ..verdicts import Outcome
 from . import words
 from .figures import ASPECT, COLOURS, GREY, INK, Gallery, Panel, Pen
-from .picture import view
+from .picture import NEAR, view
 
 if TYPE_CHECKING:
     from marginbench.solvers import Answer
@@ -29,19 +29,26 @@ CLASSES = {1: ("#8fb0d1", "o"), -1: ("#d9b48a", "s")}
 KEY = (
     "Blue circles are the positive class and tan squares the negative one. The black line is the"
     " proved hyperplane, and the dashed ones are its boundaries at ±1. Support vectors are outlined,"
-    " and a thin line from a row to its boundary is its slack."
+    " and a thin line from a row to its boundary is its slack. Rows far from a narrow margin are"
+    " cropped."
 )
+HYPERPLANE: Any = {"color": INK, "linewidth": 2.2, "zorder": 4}
+BOUNDARY: Any = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (4, 3))}
+SLACK: Any = {"color": GREY, "linewidth": 0.5, "alpha": 0.6, "zorder": 1}
 LABEL: Any = {"size": 9, "bbox": {"fc": "white", "ec": "none", "alpha": 0.85, "pad": 1.5}}
 Lines = list[tuple[Pen, list[float]]]  # w1, w2 and b, in the picture's coordinates
 
 
 class Scene:
-    """A picture in coordinates (x − origin) / unit, so that no offset or unit upsets the plot."""
+    """A picture in coordinates (x − origin) / unit, so that no offset or unit upsets the plot.
 
-    def __init__(self, picture: Picture, also: Array | None = None) -> None:
+    The frame holds the points `seen`, by default every row.
+    """
+
+    def __init__(self, picture: Picture, seen: Array | None = None) -> None:
         self.points, self.labels = np.array(picture.points), np.array(picture.labels)
         self.weights = np.array(picture.weights)
-        seen = self.points if also is None else np.vstack([self.points, also])
+        seen = self.points if seen is None else seen
         middle, span = (seen.max(axis=0) + seen.min(axis=0)) / 2, np.ptp(seen, axis=0)
         self.is_flat = picture.projected and span[1] <= 1e-12 * span[0]  # as when d = 1
         self.is_true = not picture.projected and span.max() <= 20 * span.min()  # keeps angles
@@ -57,6 +64,7 @@ class Scene:
         self.middle, self.span = (middle - self.origin) / self.unit, 1.12 * span / self.unit
         if self.is_flat:  # each class gets a row of its own
             self.points[:, 1], self.middle[1], self.span[1] = self.labels, 0, 5
+        self.in_view = (abs(self.points - self.middle) <= self.span / 2).all(axis=1)
 
     def frame(self, ax: Axes, names: tuple[str, str]) -> None:
         low, high = self.middle - self.span / 2, self.middle + self.span / 2
@@ -65,9 +73,10 @@ class Scene:
             (ax.xaxis, ax.yaxis), names, self.origin, self.unit, strict=True
         ):
             if origin:
-                name += f" {'−' if origin > 0 else '+'} {words.number(abs(origin), 15)}"
+                shift = min((words.power(abs(origin), 15), words.number(abs(origin), 15)), key=len)
+                name += f" {'−' if origin > 0 else '+'} {shift}"
             axis.set_label_text(name + (f", in units of {words.number(unit)}" if unit != 1 else ""))
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
             axis.set_major_formatter(FuncFormatter(lambda v, _: f"{v:g}".replace("-", "−")))
         if self.is_flat:
             ax.set(ylabel="class", yticks=[-1, 1])
@@ -85,20 +94,22 @@ class Scene:
         return ends.clip(self.middle - 1e3 * self.span, self.middle + 1e3 * self.span)
 
     def rows(self, ax: Axes, outlined: Array) -> None:
-        size = 4.5 if len(self.points) < 120 else 3.4
+        size = 4.5 if self.in_view.sum() < 120 else 3.4
         for label, (colour, marker) in CLASSES.items():
             for is_outlined in (False, True):
-                x, y = self.points[(self.labels == label) & (outlined == is_outlined)].T
+                x, y = self.points[
+                    (self.labels == label) & (outlined == is_outlined) & self.in_view
+                ].T
                 edge = 0.8 * is_outlined
                 ax.plot(x, y, marker, color=colour, mec=INK, mew=edge, ms=size + edge, zorder=3)
 
 
 def panel(problem: ProblemRecord, picture: Picture, lines: Lines) -> Panel:
-    note = words.proved(problem)
+    note = words.proved(problem).replace("margin", "margin 2/‖w‖ =")
     if problem.outcome is Outcome.NON_SEPARABLE:
         note += ": the hulls share a point"
     if picture.projected:
-        note += f"; projected from d = {problem.d:,}" * (problem.d > 2)
+        note += f"; projected from {problem.d:,} dimensions" * (problem.d > 2)
     if len(picture.points) < problem.n:
         note += f"; {len(picture.points):,} of {problem.n:,} rows"
     return Panel(problem.name, note, lambda ax: _draw(ax, problem, picture, lines))
@@ -120,13 +131,29 @@ def save_plot(
     record = ProblemRecord(
         problem.name, "", problem.n, problem.d, problem.C, problem.is_sparse, optimum.outcome
     )
-    if optimum.outcome is Outcome.OPTIMAL:
+    if optimum.w is not None:
         record.margin, record.w, record.b = optimum.margin, optimum.w.tolist(), optimum.b
     lines: Lines = []
     if plane is not None:
         w = plane[:-1] @ basis
-        lines = [(Pen("the solver's answer", "pen0", COLOURS[1], ""), [*w, plane[-1] - w @ shift])]
-    Gallery("", "", "", [panel(record, picture, lines)], [pen for pen, _ in lines]).save(path)
+        lines = [(Pen("the answer", "pen0", COLOURS[1], ""), [*w, plane[-1] - w @ shift])]
+    sheet = Gallery("", "", "", [panel(record, picture, lines)], [pen for pen, _ in lines])
+    sheet.save(path, _key(problem, optimum))
+
+
+def _key(problem: Problem, optimum: "Optimum") -> list[tuple[str, dict[str, Any]]]:
+    key: list[tuple[str, dict[str, Any]]] = []
+    for label, sign in zip(problem.labels, np.unique(problem.y), strict=True):
+        colour, marker = CLASSES[sign]
+        name = words.number(label, 12) if isinstance(label, float) else label
+        key.append((f"class {name}", {"color": colour, "marker": marker, "linestyle": ""}))
+    if len(optimum.support):
+        name = "support vector" if optimum.outcome is Outcome.OPTIMAL else "conflicting row"
+        key.append((name, {"marker": "o", "mfc": "white", "mec": INK, "linestyle": ""}))
+    if optimum.margin:
+        key += [("hyperplane", HYPERPLANE), ("boundaries at ±1", BOUNDARY)]
+        key += [("slack", SLACK)] * (problem.C is not None)
+    return key
 
 
 def _hyperplane(answer: "Answer | None", d: int) -> Array | None:
@@ -144,15 +171,13 @@ def _draw(ax: Axes, problem: ProblemRecord, picture: Picture, lines: Lines) -> N
         scene = Scene(picture)
     else:
         if picture.projected:
-            names, w, b = ("distance from the hyperplane, along w", "across w"), [1.0, 0.0], 0.0
+            names, w, b = ("distance along w", "across w"), [1.0, 0.0], 0.0
         else:
             w, b = problem.w or [], problem.b or 0.0
-        # From here on w is a unit vector, and the boundaries are at ± half the margin.
         u, b, half = np.divide(w, np.hypot(*w)), b / np.hypot(*w), problem.margin / 2
-        centre, span = np.mean(picture.points, axis=0), np.ptp(picture.points, axis=0).max()
-        feet = centre + np.outer(np.array([-half, half]) - (centre @ u + b), u)
-        scene = Scene(picture, feet if abs(feet - centre).max() < 5 * span else None)
-        _optimum(ax, scene, *scene.plane(*u / half, b / half), problem)
+        w1, w2, b = *u / half, b / half
+        scene = Scene(picture, _near_margin(picture, np.array([w1, w2]), b))
+        _optimum(ax, scene, *scene.plane(w1, w2, b), problem)
     scene.frame(ax, ("x", "") if problem.d == 1 and problem.margin is None else names)
     if problem.outcome is Outcome.NON_SEPARABLE:
         _hulls(ax, scene)
@@ -164,12 +189,28 @@ def _draw(ax: Axes, problem: ProblemRecord, picture: Picture, lines: Lines) -> N
             ax.plot(*scene.ends(normal, intercept).T, **style)
 
 
+def _near_margin(picture: Picture, w: Array, b: float) -> Array:
+    """What the frame must hold: the support vectors, some more rows and, unless the margin dwarfs
+    the data, a point of each boundary."""
+    points, is_support = np.array(picture.points), np.array(picture.weights) > 0
+    scores = abs(points @ w + b)
+    reach = np.sort(scores[~is_support])[: 2 * NEAR].max(initial=12)
+    seen = points[is_support | (scores <= reach)]
+    centre = seen.mean(axis=0)
+    feet = centre + np.outer(np.array([-1, 1]) - (centre @ w + b), w / (w @ w))
+    return (
+        np.vstack([seen, feet])
+        if abs(feet - centre).max() < 5 * np.ptp(points, axis=0).max()
+        else seen
+    )
+
+
 def _optimum(ax: Axes, scene: Scene, w: Array, b: float, problem: ProblemRecord) -> None:
     below, above = scene.ends(w, b, -1), scene.ends(w, b, 1)
     ax.fill(*np.vstack([below, above[::-1]]).T, color="#f1f3f6", zorder=0)
     for ends in (below, above):
-        ax.plot(*ends.T, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)))
-    ax.plot(*scene.ends(w, b).T, color=INK, linewidth=2.2, zorder=4)
+        ax.plot(*ends.T, **BOUNDARY)
+    ax.plot(*scene.ends(w, b).T, **HYPERPLANE)
 
     # One step raises the score by 1, at right angles to the hyperplane as the reader sees it.
     step = w * (scene.span / [ASPECT, 1]) ** 2
@@ -179,7 +220,7 @@ def _optimum(ax: Axes, scene: Scene, w: Array, b: float, problem: ProblemRecord)
         starts = scene.points[slack > 1e-6]
         stops = starts + np.outer((scene.labels * slack)[slack > 1e-6], step)
         path = np.stack([starts, stops, np.full_like(starts, np.nan)], axis=1).reshape(-1, 2)
-        ax.plot(*path.T, color=GREY, linewidth=0.5, alpha=0.6, zorder=1)
+        ax.plot(*path.T, **SLACK)
 
     # The arrow goes where the hyperplane is in view and farthest from any row.
     first, last = scene.ends(w, b)
@@ -190,19 +231,6 @@ def _optimum(ax: Axes, scene: Scene, w: Array, b: float, problem: ProblemRecord)
         spot = spots[np.argmax(apart)]
         arrow = {"arrowstyle": "<->", "shrinkA": 0, "shrinkB": 0, "mutation_scale": 8, "color": INK}
         ax.annotate("", tuple(spot + step), tuple(spot - step), arrowprops=arrow, zorder=6)
-    text = f"2/‖w‖ = {words.number(problem.margin)}"
-    corner = _emptiest_corner(scene)
-    align = {
-        "ha": "right" if corner[0] > 0.5 else "left",
-        "va": "top" if corner[1] > 0.5 else "bottom",
-    }
-    ax.text(*corner, text, transform=ax.transAxes, zorder=7, **align, **LABEL)
-
-
-def _emptiest_corner(scene: Scene) -> tuple[float, float]:
-    places = (scene.points - scene.middle) / scene.span + 0.5
-    corners = [(x, y) for x in (0.02, 0.98) for y in (0.98, 0.02)]
-    return min(corners, key=lambda c: (abs(places - c) < [0.35, 0.1]).all(axis=1).sum())
 
 
 def _hulls(ax: Axes, scene: Scene) -> None:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ..optimum import Optimum
 
 ROWS = 300
+NEAR = 15
 OUTLINE = 12  # directions in which the outermost rows of a planar class are kept
 
 
@@ -41,8 +42,7 @@ def view(
     points = problem.X @ basis + shift
 
     weights = np.zeros(problem.n)
-    if optimum.outcome is not Outcome.ONE_CLASS:
-        weights[optimum.support] = optimum.weights
+    weights[optimum.support] = optimum.weights
     kept = [sample]
     for sign in np.unique(problem.y):
         own = order[problem.y[order] == sign]
@@ -51,6 +51,12 @@ def view(
         # Rows with 0 < α < C lie on the margin and fix the hyperplane, so they come first.
         free = own[(weights[own] > 0) & (weights[own] < (problem.C or np.inf))]
         kept += [free[: rows // 8], own[_outline(points[own])]]
+        if (
+            optimum.margin and optimum.w is not None
+        ):  # and those just outside it, which show how narrow it is
+            scores = points[own] @ (optimum.w @ basis) * sign
+            scores[weights[own] > 0] = np.inf
+            kept.append(own[np.argpartition(scores, min(NEAR, len(own) - 1))[:NEAR]])
     shown = np.unique(np.concatenate(kept))
     labels = problem.y[shown].astype(int).tolist()
     drawn = Picture(points[shown].tolist(), labels, weights[shown].tolist(), problem.d != 2)
@@ -78,11 +84,11 @@ def _plane(
             v = _unit(v - across * (across @ v))
         return v
 
-    has_plane = optimum.outcome is Outcome.OPTIMAL and optimum.margin is not None
-    first = widest(np.zeros(problem.d), optimum.w if has_plane else towards)
-    basis = np.column_stack([first, widest(first, towards if has_plane else None)])
+    starts = (optimum.w, towards) if optimum.margin else (towards, None)
+    first = widest(np.zeros(problem.d), starts[0])
+    basis = np.column_stack([first, widest(first, starts[1])])
     shift = -(X @ basis).mean(axis=0)
-    if has_plane:
+    if optimum.margin and optimum.b is not None:
         shift[0] = optimum.b * optimum.margin / 2
     return basis, shift
 

@@ -206,4 +206,4 @@ def _logarithmic(axis: Axis, low: float, high: float, pad: float = 0.05, write: 
     axis.axes.set(**{f"{name}scale": "log"})
     axis.axes.set(**{f"{name}lim": (10**start, 10**stop)})
     axis.set_minor_locator(NullLocator())
-    axis.set_ticks(ticks, [write(t) if write else words.number(t, 4) for t in ticks])
+    axis.set_ticks(ticks, [write(t) if write else words.number(t, 6) for t in ticks])

@@ -5,6 +5,7 @@ y (w.x + b) ≥ 1 says that a ball of radius 1/‖w‖ about x stays on its own 
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,7 +17,7 @@ from marginbench.datasets.problem import Array
 
 from ..records import Picture, ProblemRecord
 from . import words
-from .figures import INK, Gallery, Panel
+from .figures import GREY, INK, Gallery, Panel
 from .geometry import CLASSES, Scene
 
 VISIBLE = 0.01  # the least margin, as a share of the data's extent, whose balls can be seen
@@ -37,6 +38,9 @@ class Step:
     level: float
     radius: float
 
+    def touches(self, points: Array) -> Array:
+        return abs(points @ self.u - self.level) <= self.radius * (1 + 1e-6)
+
 
 def steps(points: Array, labels: Array, w: Array) -> list[Step]:
     """From a feasible hyperplane to the optimal one, whose normal is w."""
@@ -56,30 +60,37 @@ def steps(points: Array, labels: Array, w: Array) -> list[Step]:
     return [*(Step(slid.u, level, share * slid.radius) for share in (0.3, 0.6)), slid, best]
 
 
+def example(name: str, picture: Picture, w: list[float]) -> tuple[str, Scene, list[Step]]:
+    """The steps, in a scene that closes in on the rows whose balls touch in any of them."""
+    points, labels = np.array(picture.points), np.array(picture.labels)
+    found = steps(points - points[0], labels, np.array(w))
+    touching = points[np.any([step.touches(points - points[0]) for step in found], axis=0)]
+    room = 3 * found[-1].radius
+    corners = touching.min(axis=0) - room, touching.max(axis=0) + room
+    middle, side = np.mean(corners, axis=0), np.ptp(corners, axis=0)
+    side = np.maximum(side, side.max() / 2)  # a frame that keeps the balls round
+    scene = Scene(picture, np.array([middle - side / 2, middle + side / 2]))
+    return name, scene, steps(scene.points, labels, np.array(w))
+
+
 def gallery(problems: list[ProblemRecord]) -> Gallery:
-    planar = [
-        (p.margin / np.ptp(p.picture.points, axis=0).max(), p.name, p.picture, p.w, p.n)
-        for p in problems
-        if p.d == 2 and p.C is None and p.margin and p.picture and p.w
+    def clarity(found: tuple[str, Scene, list[Step]]) -> float:
+        return float(found[2][-1].radius / found[1].span[1])
+
+    planar = [p for p in problems if p.d == 2 and p.C is None and p.margin and p.picture and p.w]
+    examples = [
+        example(f"{p.name}, from this run", p.picture, p.w)
+        for p in sorted(planar, key=lambda p: p.n)[:20]
+        if p.picture and p.w and (p.margin or 0) > VISIBLE * np.ptp(p.picture.points, axis=0).max()
     ]
-    clear = [c for c in planar if c[0] >= VISIBLE and Scene(c[2]).is_true]
-    if clear:
-        _, name, picture, w, n = max(clear, key=lambda c: (len(c[2].points) == c[4], c[0]))
-        source = f"{name}, from this run"
-        if len(picture.points) < n:
-            source = f"{len(picture.points):,} rows of {source}"
-    else:
-        made = generate(GENERATED)
-        picture, w = Picture(made.X.tolist(), made.y.tolist(), []), made.w  # type: ignore[attr-defined]
-        source = f"{GENERATED}, as this run has no separable two-dimensional problem"
-        source += " with a margin wide enough to see" * bool(planar)
-    points = np.array(picture.points)
-    reach = steps(points - points[0], np.array(picture.labels), np.array(w))[-1].radius
-    scene = Scene(picture, np.array([points.min(axis=0) - reach, points.max(axis=0) + reach]))
+    if not examples:
+        made: Any = generate(GENERATED)
+        name = f"{GENERATED}, as this run has no separable two-dimensional problem"
+        name += " with a margin wide enough to see" * bool(planar)
+        examples = [example(name, Picture(made.X.tolist(), made.y.tolist(), []), made.w)]
+    source, scene, found = max(examples, key=clarity)
     panels = []
-    for (title, note), step in zip(
-        CAPTIONS.items(), steps(scene.points, scene.labels, np.array(w)), strict=True
-    ):
+    for (title, note), step in zip(CAPTIONS.items(), found, strict=True):
         note += f" Radius {words.number(step.radius * scene.unit[0])}."
         panels.append(Panel(title, note, partial(_draw, scene, step)))
     text = (
@@ -93,15 +104,15 @@ def gallery(problems: list[ProblemRecord]) -> Gallery:
 
 def _draw(scene: Scene, step: Step, ax: Axes) -> None:
     scene.frame(ax, ("x₁", "x₂"))
-    touches = abs(scene.points @ step.u - step.level) <= step.radius * (1 + 1e-6)
+    touches = step.touches(scene.points)
     for label, (colour, _) in CLASSES.items():
         for rows, look in (
-            (~touches, {"facecolor": f"{colour}30", "edgecolor": colour, "linewidth": 0.4}),
-            (touches, {"facecolor": f"{colour}90", "edgecolor": INK, "linewidth": 1, "zorder": 2}),
+            (~touches, {"facecolor": f"{colour}40", "edgecolor": colour, "linewidth": 0.6}),
+            (touches, {"facecolor": f"{colour}d0", "edgecolor": INK, "linewidth": 1, "zorder": 2}),
         ):
             centres, size = scene.points[rows & (scene.labels == label)], 2 * step.radius
             place = {"units": "xy", "offsets": centres, "offset_transform": ax.transData}
             if len(centres):
                 ax.add_collection(EllipseCollection(size, size, 0, **place, **look), autolim=False)  # type: ignore[arg-type]
-    scene.rows(ax, touches)
+        ax.plot(*scene.points[scene.labels == label].T, ".", color=GREY, ms=2.5, mew=0, zorder=3)
     ax.plot(*scene.ends(step.u, -step.level).T, color=INK, linewidth=1.6, zorder=4)
