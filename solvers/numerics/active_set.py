@@ -4,8 +4,7 @@
 
 The basis rows lie exactly on the margin. A violating row's β moves, with theirs following, until it
 reaches the margin or a bound; a basis row whose β reaches a bound on the way leaves. This is the
-method of Goldfarb and Idnani (1983) with upper bounds. Violators come from a short working set,
-refilled by scans that stop early while violators are plentiful, so most rows are read a few times.
+method of Goldfarb and Idnani (1983) with upper bounds.
 """
 
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from marginbench.datasets.problem import Array
 
 from . import basis
 from .basis import Basis
+from .pricing import refill, working_set
 from .rows import (
     Rows,
     add,
@@ -31,7 +31,6 @@ from .rows import (
 )
 
 OPTIMAL, UNBOUNDED, STALLED = range(3)
-BLOCK = 64  # rows scanned in a stretch
 
 
 class State(NamedTuple):
@@ -57,19 +56,18 @@ def optimise(
     S = State(X, y, C, centre, radius, beta, np.zeros(D), np.zeros(D), np.zeros(X.n), B)
     _start(S, first)
     size = min(X.n, 6 * len(B.rows) + 48)
-    rows, keys = np.empty(2 * size + BLOCK, np.int64), np.empty(2 * size + BLOCK)
-    listed = np.zeros(X.n, np.bool_)
-    status, count, block, patience = STALLED, 0, 0, 1.0
+    W, everything = working_set(X.n, size), np.zeros(0, np.int64)
+    status, patience = STALLED, 1.0
     for _ in range(200 + 20 * X.n // size):
         _settle(S)
         noise = patience * _noise(S)
-        count, block, worst = _scan(S, rows, keys, count, size, listed, block, noise)
+        worst = refill(W, X, y, C, beta, S.z, _intercept(S), everything, size, size // 2, noise)
         if not worst > noise:
             status = OPTIMAL if np.isfinite(inner(S.z, S.z)) else STALLED
             break
         if worst < 1e6 * noise:  # chasing rounding errors must end
             patience *= 2
-        if not _work(S, rows[:count], keys[:count], noise):
+        if not _work(S, W.rows[: W.count[0]], W.keys[: W.count[0]], noise):
             status = UNBOUNDED
             break
     return status, S.z[:-1], _intercept(S), S.ray
@@ -125,41 +123,6 @@ def _noise(S: State) -> float:
     for i in S.B.rows[: S.B.size[0]]:
         noise = max(noise, 2 * abs(S.y[i] - b - dot(S.X, i, S.z)))
     return noise
-
-
-@compiled
-def _scan(
-    S: State,
-    rows: Array,
-    keys: Array,
-    count: int,
-    size: int,
-    listed: Array,
-    block: int,
-    noise: float,
-) -> tuple[int, int, float]:
-    """Refill the working set with the rows that violate most, or are nearest to it."""
-    b, worst, least, found = _intercept(S), 0.0, -np.inf, 0
-    for p in range(count):
-        keys[p] = _violation(S, rows[p], b)
-        worst = max(worst, keys[p])
-    blocks = (S.X.n + BLOCK - 1) // BLOCK
-    for left in range(blocks - 1, -1, -1):
-        block = (block + 2654435761) % blocks  # a prime stride mixes the classes of sorted data
-        for i in range(block * BLOCK, min(S.X.n, (block + 1) * BLOCK)):
-            key = _violation(S, i, b)
-            if key > least and not listed[i]:
-                rows[count], keys[count], listed[i] = i, key, True
-                count, found, worst = count + 1, found + (key > noise), max(worst, key)
-        is_last = left == 0 or found >= size // 2
-        if count > (size if is_last else 2 * size):
-            keep_largest(keys[:count], rows[:count], size)
-            for i in rows[size:count]:
-                listed[i] = False
-            count, least = size, min(keys[size - 1], noise)
-        if is_last:
-            break
-    return count, block, worst
 
 
 @compiled

@@ -8,10 +8,12 @@ numba's cache does not notice a change in a function that another file calls: af
 file, run `make clean`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
 
 from marginbench.datasets.problem import Array, Matrix
 
@@ -142,3 +144,34 @@ def keep_largest(keys: Array, items: Array, k: int) -> None:
             low = i
         if k - 1 < i:
             high = j
+
+
+@compiled
+def balance(beta: Array, y: Array, order: Array) -> None:
+    """Make Σ β = 0 by lowering multipliers of the heavier class, taking rows in this order."""
+    excess = beta.sum()
+    for i in order:
+        if y[i] * excess > 0:
+            cut = y[i] * min(abs(beta[i]), abs(excess))
+            beta[i], excess = beta[i] - cut, excess - cut
+
+
+@leaf
+def prefetch(X: Rows, y: Array, i: int) -> None:
+    """Start fetching a row that is needed soon: in a random order, memory is the bottleneck."""
+    start, stop = (i * X.d, (i + 1) * X.d) if is_dense(X) else (X.starts[i], X.starts[i + 1])
+    for k in range(start, min(stop + 7, start + 128), 8):
+        _touch(X.values.ctypes.data + 8 * k)
+    _touch(y.ctypes.data + 8 * i)
+
+
+@intrinsic
+def _touch(_: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        call = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
+        # For reading, into every level of the cache, as data.
+        builder.call(call, [builder.inttoptr(arguments[0], byte), word(0), word(3), word(1)])
+
+    return types.void(address), emit

@@ -12,7 +12,7 @@ from ..frame import Frame
 from . import active_set
 from .descent import descend
 from .newton import smoothed
-from .rows import rows_of
+from .rows import balance, rows_of
 
 MAX_ORDER = 6000  # of a dense factor; past it, coordinate descent is all that there is
 
@@ -89,10 +89,7 @@ def _finish(task: Task, beta: Array) -> Solution:
     size = np.abs(beta)
     inside = np.flatnonzero((size > 0) & (size < C))
     inside = inside[np.argsort(-np.minimum(size[inside], C - size[inside]))]
-    if excess := beta.sum():  # take it from the heavier class, first from rows inside the box
-        heavy = np.concatenate([inside, np.flatnonzero(size == C)])
-        heavy = heavy[y[heavy] * excess > 0]
-        beta[heavy] = y[heavy] * np.clip(np.cumsum(size[heavy]) - abs(excess), 0, size[heavy])
+    balance(beta, y, np.concatenate([inside, np.flatnonzero(size == C)]))
     first = inside[: 4 * X.shape[1] + 4] if len(inside) else np.zeros(1, np.int64)
     status, w, b, ray = active_set.optimise(rows_of(X), y, C, centre, radius, beta, first)
     if status == active_set.UNBOUNDED:

@@ -1,0 +1,34 @@
+"""scikit-learn's SGDClassifier, averaged, with a step that falls as 1/√t.
+
+Its default schedule, 1/(λt), is far worse. It runs whole epochs, as many as hold the steps that
+`tol` buys our own `sgd`.
+"""
+
+import math
+
+from sklearn.linear_model import SGDClassifier
+
+from marginbench.datasets import Problem
+
+from ..answer import Answer
+from ..frame import standardised
+from ..scikit import fit
+from ..solver import solver
+from ..steps import steps_for
+
+
+@solver(detects_non_separable=False)
+@standardised
+def solve(problem: Problem, tol: float, eta0: float = 30.0) -> Answer:
+    epochs = math.ceil(steps_for(tol) / problem.n)
+    alpha = 1 / (problem.n * (problem.C or 1e4))
+    model = SGDClassifier(
+        alpha=alpha,
+        learning_rate="invscaling",
+        eta0=min(eta0, 0.5 / alpha),
+        average=max(2, epochs * problem.n // 2),  # over the second half
+        max_iter=epochs,
+        tol=None,
+        random_state=0,
+    )
+    return fit(model, problem)
