@@ -1,5 +1,6 @@
 """What a run records: all that a report or a comparison may know."""
 
+from collections.abc import Iterator
 from statistics import median
 from typing import Any
 
@@ -30,6 +31,8 @@ class ProblemRecord(Struct, omit_defaults=True):
     w: list[float] | None = None  # only when d = 2
     b: float | None = None
     picture: Picture | None = None
+    generated: bool = False  # its name makes it again
+    key: str = ""  # of its data, its settings and the machine
 
 
 class Rung(Struct, omit_defaults=True):
@@ -60,6 +63,9 @@ class Cell(Struct, omit_defaults=True):
     output: str = ""  # the end of what a failing solver printed
     ladder: list[Rung] = []
     host: str = ""
+    machine: str = ""  # a hash of the kind of machine
+    calibration: float | None = None  # seconds of a fixed workload, while the samples were taken
+    key: str = ""  # of all that it depends on; a run reuses a cell with the same key
 
     @property
     def seconds(self) -> float | None:
@@ -77,3 +83,29 @@ class Run(Struct):
     problems: list[ProblemRecord]
     cells: list[Cell]
     planned: int  # cells that a finished run has
+
+
+COLUMNS = (
+    *("problem", "solver", "accuracy", "verdict", "error", "seconds", "fastest", "slowest"),
+    *("repeats", "tol", "converged", "peak_bytes", "margin", "proved_margin", "outcome"),
+    *("n", "d", "C", "reason", "host", "digest"),
+)
+
+
+def rows(run: Run) -> Iterator[dict[str, Any]]:
+    """A row for each cell, with the keys COLUMNS: the table of `run` and of the CSV report."""
+    problems = {(p.name, p.digest): p for p in run.problems}
+    for cell in run.cells:
+        problem = problems[cell.problem, cell.digest]
+        derived = {
+            "verdict": str(cell.verdict),
+            "fastest": min(cell.samples, default=None),
+            "slowest": max(cell.samples, default=None),
+            "repeats": len(cell.samples),
+            "proved_margin": problem.margin,
+            "outcome": problem.outcome and str(problem.outcome),
+            "n": problem.n,
+            "d": problem.d,
+            "C": problem.C,
+        }
+        yield {key: derived[key] if key in derived else getattr(cell, key) for key in COLUMNS}

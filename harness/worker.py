@@ -11,11 +11,12 @@ import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
-from marginbench.datasets import Problem
+from marginbench.datasets import Problem, names
+from marginbench.solvers.registry import BUILTIN
 
 from .isolation import calls
 from .isolation.calls import Declared
-from .isolation.process import Child, Failure, Nursery
+from .isolation.process import IMPORTING, Child, Failure, Nursery
 from .isolation.shared import Shared
 from .verdicts import Verdict
 from .work.sources import pickled
@@ -23,7 +24,6 @@ from .work.sources import pickled
 __all__ = ["Call", "ChangedInput", "Declared", "Failure", "Worker"]
 
 WARM_UP = 15.0  # seconds, not counting numba's compiler
-IMPORTING = 300.0  # seconds
 LEAK = 2**27  # bytes that a process may keep from one problem to the next
 GRACE = 0.05  # seconds for the messages around a call
 
@@ -38,10 +38,14 @@ class ChangedInput(Failure):
     """The solver wrote to the problem's arrays."""
 
 
+def is_builtin(spec: str | bytes) -> bool:
+    return isinstance(spec, str) and names.parse(spec)[0].rpartition("=")[2] in BUILTIN
+
+
 class Worker:
     """`solver` is whatever `solvers.get` takes; `memory` is in bytes, for one problem.
 
-    Solvers that trust each other's imports may share a `nursery`, which then sets the threads.
+    Solvers that can live with each other's imports may share a `nursery`.
     """
 
     def __init__(
@@ -157,9 +161,8 @@ class Worker:
     def _fork(self) -> Child:
         if self._should_preload and self._nursery.is_alive:
             self._should_preload = False
-            self._nursery.send(calls.preload, self._spec)
             # Threads do not survive a fork, so a plug-in that starts any is imported in the child.
-            if self._nursery.wait(IMPORTING) > 1 and self._owns_nursery:
+            if self._nursery.ask(calls.preload, self._spec) > 1 and not is_builtin(self._spec):
                 self._nursery.close()
         if not self._nursery.is_alive:
             self._nursery, self._owns_nursery = Nursery(self._threads), True

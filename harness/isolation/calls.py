@@ -17,6 +17,7 @@ from scipy import sparse
 
 from marginbench.datasets import Problem
 from marginbench.solvers import Answer, Solver, get
+from marginbench.solvers.solver import NotInstalled
 
 from . import nursery
 from .shared import Layout, View
@@ -61,9 +62,11 @@ class Compiler:
 _compiler = Compiler()
 
 
-def preload(spec: str | bytes) -> int:
-    """Import a solver, given by its name or as a pickle. Returns the number of threads."""
-    _find(spec)
+def preload(*specs: str | bytes) -> int:
+    """Import solvers, each a spec or a pickle. Returns the number of threads."""
+    for spec in specs:
+        with suppress(NotInstalled):
+            _find(spec)
     return nursery.settle()
 
 
@@ -71,7 +74,10 @@ def load(spec: str | bytes, layout: Layout) -> tuple[Declared, int]:
     """Take a problem. Returns the declarations, and the bytes in use."""
     global _solver, _view
     _view = View(nursery.descriptors()[0], layout)
-    _solver = _find(spec)
+    try:
+        _solver = _find(spec)
+    except NotInstalled as error:  # on this worker of a cluster
+        return Declared(str(error), False, False), 0
     reason = _solver.skip_reason(_view.problem())
     if not reason:
         _view.is_intact()
@@ -141,10 +147,23 @@ def _in_use() -> int:
 def _portable(answer: Any, d: int) -> Any:
     """The answer in plain types, so that the checker's process runs none of the solver's code."""
     if not isinstance(answer, Answer):
-        kind = type(answer)
-        return kind() if kind in (type(None), tuple, list, dict) else _numbers(answer, d)
+        return _Namesake(type(answer).__name__)
     w, b = _numbers(answer.w, d), _numbers(answer.b, d)
     return Answer(w, b, bool(answer.converged), bool(answer.separable))
+
+
+class _Namesake:
+    """Arrives as an empty object whose type has this name, which is all the checker reports."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _namesake, (self.name,)
+
+
+def _namesake(name: str) -> object:
+    return type(name, (), {"__reduce__": lambda _: (_namesake, (name,))})()
 
 
 def _numbers(value: Any, d: int) -> Any:

@@ -56,6 +56,7 @@ def descriptors() -> list[int]:
 def settle() -> int:
     """Note what the imports left running. Returns the number of threads."""
     _spared.update(child.pid for child in psutil.Process().children())
+    _spared.difference_update(_children)
     return psutil.Process().num_threads()
 
 

@@ -24,6 +24,7 @@ from . import nursery
 
 KEPT_OUTPUT = 2000  # bytes
 TICK = 0.02  # seconds between looks at a busy process's memory
+IMPORTING = 300  # seconds
 COMPILING = 600  # seconds that a call may spend in numba's compiler, beyond its own limit
 THREAD_VARIABLES = [
     *(f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "RAYON")),
@@ -180,9 +181,7 @@ class Process:
 
 
 class Nursery(Process):
-    def __init__(
-        self, threads: int = 1, cwd: str | None = None, path: Sequence[str] | None = None
-    ) -> None:
+    def __init__(self, threads: int = 1) -> None:
         super().__init__()
         start = (
             "import sys; sys.path[:] = sys.argv[2:]; descriptor = int(sys.argv[1]);"
@@ -190,21 +189,40 @@ class Nursery(Process):
         )
         far = self._far_socket.fileno()
         self._popen = subprocess.Popen(
-            [sys.executable, "-u", "-c", start, str(far), *map(str, path or sys.path)],
+            [sys.executable, "-u", "-c", start, str(far), *map(str, sys.path)],
             stdin=subprocess.DEVNULL,
             stdout=self._far_pipe,
             stderr=self._far_pipe,
             pass_fds=[far],
-            cwd=cwd,
             env=os.environ
             | dict.fromkeys(THREAD_VARIABLES, str(threads))
             | {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"},
             start_new_session=True,  # a signal for our group must not keep it from cleaning up
         )
         self._started(self._popen.pid)
+        self._is_busy = False
+
+    def begin(self, function: Callable[..., Any], *arguments: Any) -> None:
+        """Start a request whose value is not needed, such as an import."""
+        self.send(function, *arguments)
+        self._is_busy = True
+
+    def ask(self, function: Callable[..., Any], *arguments: Any, files: Sequence[int] = ()) -> Any:
+        if self._is_busy:
+            self._is_busy = False
+            with suppress(Failure):
+                self.wait(IMPORTING)
+        if not self.is_alive:
+            raise Failure(Verdict.CRASHED, "its process died while importing", self.output)
+        self.send(function, *arguments, files=files)
+        return self.wait(IMPORTING)
+
+    def interrupt(self) -> None:
+        """Have it end with all its descendants. Unlike `close`, any thread may call this."""
+        self._popen.terminate()
 
     def _kill(self) -> int:
-        self._popen.terminate()
+        self.interrupt()
         try:
             return self._popen.wait(5)
         except subprocess.TimeoutExpired:  # stuck in an import
@@ -216,8 +234,12 @@ class Child(Process):
     def __init__(self, parent: Nursery) -> None:
         super().__init__()
         self._parent = parent
-        parent.send(nursery.fork, files=[self._far_socket.fileno(), self._far_pipe])
-        self._started(parent.wait())
+        try:
+            pid = parent.ask(nursery.fork, files=[self._far_socket.fileno(), self._far_pipe])
+        except Failure as failure:  # the machine's fault, not a solver's
+            said = failure.output.strip().splitlines()[-1:] or [failure.reason]
+            raise OSError(f"cannot start a process: {said[0]}") from None
+        self._started(pid)
 
     def signal(self, number: int) -> None:
         """Signal it and the processes that it started."""
@@ -228,8 +250,7 @@ class Child(Process):
     def _kill(self) -> int | None:
         if self._parent.is_alive:
             with suppress(Failure):
-                self._parent.send(nursery.reap, self.pid)
-                return self._parent.wait()
+                return self._parent.ask(nursery.reap, self.pid)
         with suppress(psutil.Error):  # psutil makes sure that the pid is still this process
             self.watched.kill()
         return None

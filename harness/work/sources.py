@@ -21,7 +21,7 @@ import cloudpickle
 from packaging.requirements import Requirement
 
 from marginbench.datasets import InputError
-from marginbench.solvers import get
+from marginbench.solvers.registry import BUILTIN, get
 
 OURS = Path(__file__).resolve().parents[2]  # the folder that holds our three packages
 PACKAGES = [OURS / name for name in ("datasets", "solvers", "harness")]
@@ -82,10 +82,12 @@ def trace(files: Iterable[Path], modules: Iterable[str] = ()) -> tuple[set[Path]
             continue
         local.add(file)
         for level, name in _mentions(file):
-            if level < 0:  # a string may name a module, or a library for ctypes
+            if level < 0:  # a string may name a module, a built-in solver or a library for ctypes
                 places = [] if is_ours(file) else [file.parent, Path.cwd()]
                 if name.endswith(CODE):
                     waiting.extend((p / name).resolve() for p in places if (p / name).is_file())
+                elif name in BUILTIN and places:
+                    follow(builtin_module(name), [])
                 elif all(part.isidentifier() for part in name.split(".")):
                     waiting.extend(_module_files(name, places[:1]))
             elif level == 0:
@@ -105,6 +107,10 @@ def versions(imports: Iterable[str]) -> dict[str, str]:
                 found[name], required = _distribution(name)
                 waiting += required
     return dict(sorted(found.items()))
+
+
+def builtin_module(name: str) -> str:
+    return f"marginbench.solvers.builtin.{name.replace('-', '_')}"
 
 
 def folders() -> list[Path]:

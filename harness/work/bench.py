@@ -1,0 +1,130 @@
+"""Doing a task: build the problem, certify it, and take its solvers through their trials in turn.
+
+This runs in a lane's process (see `lanes.py`), and tells its owner each record as it is made.
+"""
+
+import platform
+import resource
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from functools import cache
+
+from msgspec.structs import replace
+
+from marginbench.datasets import InputError, Problem, names
+
+from ..isolation import calls
+from ..isolation.nursery import tell
+from ..isolation.process import Nursery
+from ..isolation.shared import Shared
+from ..optimum import Optimum, certify
+from ..records import Cell, ProblemRecord
+from ..report.picture import picture
+from ..verdicts import Outcome, Verdict
+from ..worker import Failure, Worker, is_builtin
+from . import machine
+from .ladder import Subject, Trial
+from .task import Entry, Task
+
+
+class Bench:
+    """The workers, which last from one task to the next."""
+
+    def __init__(self) -> None:
+        self.workers: dict[str | bytes, Worker] = {}
+        self.calibration = machine.Calibration()
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        with suppress(ValueError, OSError):  # each worker of a long sweep takes a few open files
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 10240), most))
+
+    def do(self, task: Task) -> None:
+        self._hire(task)
+        problem = task.source if isinstance(task.source, Problem) else task.source.build()
+        record = task.record(problem)
+        tell("built", record)
+        optimum = certify(problem)
+        tell("problem", record := _proved(record, problem, optimum))
+        subject = Subject(problem, optimum, record)
+        with closing(Shared(problem)) as shared:
+            trials = [
+                t for entry in task.entries for t in self._enter(task, subject, entry, shared)
+            ]
+            for trial in trials:
+                self._tell(trial.climb())
+            self.calibration.restart()
+            while trials := [trial for trial in trials if trial.is_open]:
+                for trial in trials:
+                    self.calibration.tick()
+                    self._tell(trial.repeat())
+                trials.append(trials.pop(0))  # so that none is always first
+        for worker in self.workers.values():
+            worker.unload()
+
+    def _hire(self, task: Task) -> None:
+        """Start the imports. Built-in solvers share them, as do the variants of one plug-in."""
+        families: dict[str | bytes, list[str | bytes]] = defaultdict(list)
+        for entry in task.entries:
+            if (spec := entry.entrant.spec) not in self.workers and not entry.entrant.missing:
+                family = spec if isinstance(spec, bytes) else names.parse(spec)[0]
+                families["" if is_builtin(spec) else family].append(spec)
+        for specs in families.values():
+            nursery = Nursery(task.settings.threads)
+            nursery.begin(calls.preload, *specs)
+            for spec in specs:
+                self.workers[spec] = Worker(spec, task.settings.threads, nursery=nursery)
+
+    def _enter(self, task: Task, subject: Subject, entry: Entry, shared: Shared) -> Iterator[Trial]:
+        """The entry's trial, unless its cells can be decided without one."""
+        settings, optimum, record = task.settings, subject.optimum, subject.record
+        reason: str | None = entry.entrant.missing
+        if optimum.outcome is Outcome.ONE_CLASS:
+            reason = "there is one class, so there is no hyperplane to find"
+        if not reason:
+            worker = self.workers[entry.entrant.spec]
+            share = machine.usable_memory() / 2 / settings.jobs
+            worker.memory = settings.memory * 1e9 if settings.memory else share
+            worker.warm_up = max(settings.warm_up, settings.timeout)
+            try:
+                reason, uses_tol, detects = worker.load(subject.problem, shared)
+            except Failure as e:
+                self._tell(entry.cells(record, e.verdict, reason=e.reason, output=e.output))
+                return
+            if optimum.outcome is Outcome.NON_SEPARABLE and not (detects or settings.traps):
+                reason = reason or "cannot detect non-separable data"
+        if reason:
+            self._tell(entry.cells(record, Verdict.SKIPPED, reason=reason))
+            return
+        beyond = tuple(filter(optimum.beyond_float64, entry.accuracies))
+        if beyond:
+            reason = f"beyond float64: the optimum itself, rounded, is off by {optimum.floor:.0e}"
+            self._tell(
+                replace(entry, accuracies=beyond).cells(record, Verdict.SKIPPED, reason=reason)
+            )
+        within = tuple(a for a in entry.accuracies if a not in beyond)
+        yield Trial(subject, replace(entry, accuracies=within), worker, settings, uses_tol)
+
+    def _tell(self, cells: Iterable[Cell]) -> None:
+        for cell in cells:
+            cell.host, cell.machine = platform.node(), machine.kind()
+            if cell.samples:
+                cell.calibration = float(f"{self.calibration.seconds:.4g}")
+            tell("cell", cell)
+
+
+_bench = cache(Bench)
+
+
+def do(task: Task) -> None:
+    try:
+        _bench().do(task)
+    except (InputError, OSError) as error:  # the user's or the machine's fault, which ends the run
+        tell("fatal", error)
+
+
+def _proved(record: ProblemRecord, problem: Problem, optimum: Optimum) -> ProblemRecord:
+    record = replace(record, outcome=optimum.outcome, picture=picture(problem, optimum))
+    record.margin, record.objective = optimum.margin, optimum.objective
+    if problem.d == 2 and optimum.w is not None:
+        record.w, record.b = optimum.w.tolist(), optimum.b
+    return record

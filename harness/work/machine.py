@@ -1,0 +1,92 @@
+"""The machine: what it is, how much memory it may use, and how fast it is just now."""
+
+import hashlib
+import platform
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import psutil
+
+
+@cache
+def describe() -> dict[str, Any]:
+    """The kind of machine. Its host name is left out, as CI's changes with every job."""
+    return {
+        "cpu": _processor(),
+        "cores": psutil.cpu_count(),
+        "memory": round(psutil.virtual_memory().total / 2**30) * 2**30,
+        "system": f"{platform.system()} {platform.machine()}",
+        "python": platform.python_version(),
+    }
+
+
+@cache
+def kind() -> str:
+    """Equal on machines whose times can be compared, whatever their Python."""
+    hardware = {key: value for key, value in describe().items() if key != "python"}
+    return hashlib.sha256(repr(hardware).encode()).hexdigest()[:8]
+
+
+@cache
+def usable_memory() -> int:
+    """Bytes: the machine's, or a container's share of them."""
+    limits = [psutil.virtual_memory().total]
+    for file in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # "max" means no limit
+            limits.append(int(Path("/sys/fs/cgroup", file).read_text()))
+    return min(limits)
+
+
+class Calibration:
+    """A fixed workload, timed between the repeats. To change it is to change the stored format."""
+
+    SPACING = 0.02  # seconds between samples, so that it costs fast cells little
+    LEAST = 5  # samples behind an estimate
+
+    def __init__(self) -> None:
+        self._matrix = np.linspace(0, 1, 96 * 96).reshape(96, 96)
+        self._samples = [self._sample() for _ in range(self.LEAST)]
+
+    def restart(self) -> None:
+        """Forget all but the last few samples."""
+        del self._samples[: -self.LEAST]
+        self._fresh = 0
+
+    def tick(self) -> None:
+        if time.perf_counter() - self._last > self.SPACING:
+            self._samples.append(self._sample())
+            self._fresh += 1
+
+    @property
+    def seconds(self) -> float:
+        return median(self._samples[-max(self._fresh, self.LEAST) :])
+
+    def _sample(self) -> float:
+        """The interpreter, small array operations and BLAS, as solvers mix them."""
+        A, total = self._matrix, 0.0
+        for count in (2, 8):  # the first pass only fills the caches
+            start = time.perf_counter()
+            for _ in range(count):
+                total += (A @ A)[0, 0] + sum(i * i for i in range(500))
+                for row in A[:16]:
+                    total += np.maximum(A @ row, 1).sum()
+        self._last = time.perf_counter()
+        return self._last - start
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        if sys.platform == "darwin":
+            command = ["sysctl", "-n", "machdep.cpu.brand_string"]
+            return subprocess.check_output(command, text=True).strip()
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.machine()
