@@ -66,9 +66,10 @@ class Pen:
     @property
     def polygon(self) -> str:
         """The marker, as the points of an SVG polygon about the origin."""
-        shape = MarkerStyle(self.marker)
+        shape: Any = MarkerStyle(self.marker)
+        # Curves are flattened to the nearest unit, so the shape is drawn large and then shrunk.
         path = shape.get_path().transformed(shape.get_transform().scale(80, -80))
-        return " ".join(f"{x / 10:.1f},{y / 10:.1f}" for x, y in path.to_polygons()[0])  # type: ignore[misc, union-attr]
+        return " ".join(f"{x / 10:.1f},{y / 10:.1f}" for x, y in path.to_polygons()[0])
 
 
 def pens(solvers: list[str]) -> dict[str, Pen]:

@@ -1,4 +1,4 @@
-"""A problem and its optimum, drawn: hyperplane, margin, support vectors and slacks, or the hulls."""
+"""A problem's optimum, drawn: the hyperplane, margin, support vectors and slacks, or the hulls."""
 
 from os import PathLike
 from pathlib import Path
@@ -28,9 +28,9 @@ if TYPE_CHECKING:
 CLASSES = {1: ("#8fb0d1", "o"), -1: ("#d9b48a", "s")}
 KEY = (
     "Blue circles are the positive class and tan squares the negative one. The black line is the"
-    " proved hyperplane, and the dashed ones are its boundaries at ±1. Support vectors are outlined,"
-    " and a thin line from a row to its boundary is its slack. Rows far from a narrow margin are"
-    " cropped."
+    " proved hyperplane, and the dashed ones are its boundaries at ±1. Support vectors are"
+    " outlined, and a thin line from a row to its boundary is its slack. Rows far from a narrow"
+    " margin are cropped."
 )
 HYPERPLANE: Any = {"color": INK, "linewidth": 2.2, "zorder": 4}
 BOUNDARY: Any = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (4, 3))}
@@ -171,13 +171,11 @@ def _draw(ax: Axes, problem: ProblemRecord, picture: Picture, lines: Lines) -> N
         scene = Scene(picture)
     else:
         if picture.projected:
-            names, w, b = ("distance along w", "across w"), [1.0, 0.0], 0.0
+            names, w, b = ("distance along w", "across w"), [2 / problem.margin, 0.0], 0.0
         else:
             w, b = problem.w or [], problem.b or 0.0
-        u, b, half = np.divide(w, np.hypot(*w)), b / np.hypot(*w), problem.margin / 2
-        w1, w2, b = *u / half, b / half
-        scene = Scene(picture, _near_margin(picture, np.array([w1, w2]), b))
-        _optimum(ax, scene, *scene.plane(w1, w2, b), problem)
+        scene = Scene(picture, _near_margin(picture, np.array(w), b))
+        _optimum(ax, scene, *scene.plane(w[0], w[1], b), problem)
     scene.frame(ax, ("x", "") if problem.d == 1 and problem.margin is None else names)
     if problem.outcome is Outcome.NON_SEPARABLE:
         _hulls(ax, scene)
@@ -185,7 +183,7 @@ def _draw(ax: Axes, problem: ProblemRecord, picture: Picture, lines: Lines) -> N
     for pen, line in lines:
         normal, intercept = scene.plane(*line)
         if normal.any() and np.isfinite([*normal, intercept]).all():
-            style = pen.style | {"marker": "", "linewidth": 1.0, "zorder": 5}
+            style: Any = pen.style | {"marker": "", "linewidth": 1.0, "zorder": 5}
             ax.plot(*scene.ends(normal, intercept).T, **style)
 
 

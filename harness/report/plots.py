@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -130,12 +129,13 @@ class Plots:
         ]
 
     def _ladder(self, problem: ProblemRecord, ax: Axes) -> None:
-        times, errors = [], list(self.summary.accuracies)
+        times: list[float] = []
+        errors = list(self.summary.accuracies)
         for pen in self.pens[::-1]:
             if rungs := self._rungs(problem, pen):
                 x, y, is_verified = map(np.array, zip(*rungs, strict=True))
                 ax.plot(x, y, **pen.style, linewidth=1, mfc="white", mew=0.8, ms=4.5)
-                ax.plot(x[is_verified], y[is_verified], **pen.style | {"linestyle": ""})
+                ax.plot(x[is_verified], y[is_verified], **pen.style)[0].set_linestyle("")
                 times, errors = [*times, *x], [*errors, *y]
         for accuracy in self.summary.accuracies:
             ax.axhline(accuracy, color=GREY, linewidth=0.8, linestyle=":", zorder=1)
@@ -185,7 +185,7 @@ def sweeps(problems: list[ProblemRecord]) -> dict[tuple[str, str], dict[float, P
     return dict(sorted(found.items(), key=lambda item: (item[0][0] != "n", item[0][0] != "d")))
 
 
-def _some(problems: list[T], most: int) -> tuple[Sequence[T], str]:
+def _some(problems: list[T], most: int) -> tuple[list[T], str]:
     """At most so many, evenly spread, and a sentence to say so."""
     if len(problems) <= most:
         return problems, ""

@@ -10,6 +10,7 @@ from .ranking import Standing, rank
 
 HARD, SOFT, NO_SOLUTION, UNCHECKED = "Hard margin", "Soft margin", "No solution", "Unchecked"
 FAR = 0.1  # an error that no reading of a tolerance excuses
+TIGHTEST, IGNORED_TOL = 1e-12, 1e-6  # the last rung, and the only one of a solver that ignores tol
 
 
 @dataclass
@@ -141,7 +142,9 @@ def false_claim(cells: list[Cell]) -> str:
         if cell.verdict is Verdict.WRONG and cell.converged is not False:
             return cell.reason or "its answer is wrong"
     rungs = ladder(cells)
-    if rungs and any(c.verdict is Verdict.INACCURATE for c in cells):
+    tols = [r.tol for r in rungs]
+    is_whole = TIGHTEST in tols or tols == [IGNORED_TOL]
+    if is_whole and any(c.verdict is Verdict.INACCURATE for c in cells):
         best = min((r.error for r in rungs if r.error is not None), default=0.0)
         if rungs[-1].converged and best > FAR:
             return f"reported convergence, but its error never fell below {words.number(best, 2)}"

@@ -53,8 +53,8 @@ def ranking_rule(summary: Summary) -> str:
         "Solvers are ranked by how many problems they verified, and then by the geometric mean of"
         f" their median times, shifted by {SHIFT * 1000:g} ms. The mean charges"
         f" {words.number(summary.penalty)} s for each problem that is not verified, so failing or"
-        " skipping never helps. An = marks a tie: the difference is within the noise of the repeats."
-        " Problems with no solution are not ranked."
+        " skipping never helps. An = marks a tie: the difference is within the noise of the"
+        " repeats. Problems with no solution are not ranked."
     )
 
 

@@ -127,7 +127,7 @@ def _section(
 
 
 def _rows(summary: Summary, problem: ProblemRecord, columns: Columns) -> Iterator[Text]:
-    rows = {}
+    rows: dict[str, list[Text]] = {}
     for accuracy in summary.accuracies:
         row = rows[words.accuracy(accuracy)] = []
         for solver in columns.solvers:

@@ -94,9 +94,9 @@ def gallery(problems: list[ProblemRecord]) -> Gallery:
         note += f" Radius {words.number(step.radius * scene.unit[0])}."
         panels.append(Panel(title, note, partial(_draw, scene, step)))
     text = (
-        "The constraint y (w·x + b) ≥ 1 says that a ball of radius 1/‖w‖ about each row stays on its"
-        " own side of the hyperplane. To minimise ‖w‖ is to make the balls as large as they can be,"
-        " and their diameter 2/‖w‖ is then the margin. Balls that touch are outlined."
+        "The constraint y (w·x + b) ≥ 1 says that a ball of radius 1/‖w‖ about each row stays on"
+        " its own side of the hyperplane. To minimise ‖w‖ is to make the balls as large as they can"
+        " be, and their diameter 2/‖w‖ is then the margin. Balls that touch are outlined."
         f" Computed from {source}."
     )
     return Gallery("why", "Why this is the maximum margin", text, panels, columns=2)

@@ -112,6 +112,7 @@ def test_an_unfinished_run_favours_no_solver_for_being_first(capsys):
         (Verdict.INACCURATE, True, [(0.9, True), (0.5, True)], True),
         (Verdict.INACCURATE, True, [(0.9, True), (0.01, True)], False),  # only a loose rung
         (Verdict.INACCURATE, True, [(0.5, True), (0.9, False)], False),
+        (Verdict.INACCURATE, True, [(0.9, True)], False),  # it crashed on the next rung
         (Verdict.TIMEOUT, True, [(0.9, True)], False),
     ],
 )

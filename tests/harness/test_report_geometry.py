@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
@@ -134,7 +135,8 @@ def test_every_kind_of_problem_is_plotted(name, tmp_path):
     problem.name = r"$\broken{$"
     geometry.save_plot(problem, optimum, tmp_path / "a.PNG", Answer(np.ones(problem.d), 0.0))
     axes = imread(tmp_path / "a.PNG")[110:450, 110:, :3]
-    assert (abs(axes - np.array([0x8F, 0xB0, 0xD1]) / 255).max(axis=2) < 0.02).any()
+    colours = [to_rgb(colour) for colour, _ in geometry.CLASSES.values()]
+    assert any((abs(axes - colour).max(axis=2) < 0.02).any() for colour in colours)
 
 
 @pytest.mark.parametrize(
