@@ -87,12 +87,13 @@ def _read(source: Source, options: Options) -> Table:
     if source.head[257:262] == b"ustar":
         raise InputError("this is a tar archive; unpack it first")
     blocks = source.blocks()
-    seen = []
-    for block in blocks:  # the format shows in the first lines that are not comments
-        seen.append(block)
-        if re.search(rb"(?m)^[ \t]*[^\s%#]", block[1]) or len(seen) > 2:
+    head = b""
+    for _, text in blocks:  # the format shows in the first lines that are not comments
+        head += text
+        if re.search(rb"(?m)^[ \t]*[^\s%#]", text) or (len(head) > 2**20 and head.strip()):
             break
-    head = b"".join(text for _, text in seen)
+        if len(head) > 2**22:
+            raise InputError("it starts with more than 4 MiB of blank lines")
     if not head.strip():
         raise InputError("the file is empty")
     if re.match(rb"""\s*(\{\s*["']|\[\s*[\[{]|<[!?]|<html)""", head):
@@ -122,6 +123,9 @@ def _problem(table: Table, C: float | None, name: str, options: Options) -> Load
     elif options.label is not None:
         raise InputError("--label does not apply: this format keeps its labels apart")
 
+    if is_missing(labels).all():
+        column = "" if j is None else f", column {table.title(j)},"
+        raise InputError(f"the label{column} is missing in every row; is --label right?")
     omitted = left_out | blank | ({j} if j is not None else set())
     found = features.survey(table, omitted, options)
     missing = {j: np.flatnonzero(is_missing(labels))} | found.missing

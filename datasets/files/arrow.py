@@ -1,4 +1,4 @@
-"""Arrow's CSV parser, which rounds correctly and uses every core."""
+"""Arrow's CSV parser, which rounds correctly and lets other threads run."""
 
 from typing import Any
 
@@ -17,18 +17,17 @@ def columns(text: bytes, delimiter: str, kinds: list[type], cells: Cells) -> lis
     types = {int: pa.int64(), float: pa.float64(), str: pa.dictionary(pa.int32(), pa.string())}
     table = csv.read_csv(
         pa.BufferReader(text),
-        csv.ReadOptions(column_names=names, block_size=2**19, use_threads=len(text) > 2**19),
+        csv.ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False),
         csv.ParseOptions(delimiter=delimiter, quote_char='"' if int not in kinds else False),
         csv.ConvertOptions(
             column_types={name: types[kind] for name, kind in zip(names, kinds, strict=True)},
             null_values=[] if int in kinds else MISSING,
             decimal_point=cells.decimal,
         ),
+        pa.system_memory_pool(),  # Arrow's own pool would keep what it has freed
     )
-    return [
-        np.concatenate([_numpy(chunk, kind, cells) for chunk in column.chunks])
-        for column, kind in zip(table.columns, kinds, strict=True)
-    ]
+    (batch,) = table.to_batches()
+    return [_numpy(column, kind, cells) for column, kind in zip(batch.columns, kinds, strict=True)]
 
 
 def _numpy(chunk: Any, kind: type, cells: Cells) -> Array:
@@ -37,7 +36,7 @@ def _numpy(chunk: Any, kind: type, cells: Cells) -> Array:
     if kind is str:
         words = np.array([cells(word) for word in chunk.dictionary.to_pylist()])
         return words[np.frombuffer(data, np.int32, len(chunk))]
-    values = np.frombuffer(data, kind, len(chunk))
+    values: Array = np.frombuffer(data, kind, len(chunk))
     if not chunk.null_count:
         return values
     present = np.unpackbits(np.frombuffer(valid, np.uint8), count=len(chunk), bitorder="little")

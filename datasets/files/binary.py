@@ -10,7 +10,7 @@ from scipy import sparse
 from ..errors import InputError, unknown
 from ..problem import Array
 from .cells import Cells, decimal_mark, plain
-from .layout import extent, find_layout
+from .layout import Row, extent, find_layout
 from .libsvm import LARGEST_INDEX
 from .options import Options
 from .source import Source, damaged
@@ -62,10 +62,10 @@ def frame(data: Any, options: Options) -> Table:
         (f"column {name!r}", cell)
         for name, column in zip(names, columns, strict=True)
         if column.dtype.kind == "O"
-        for cell in column.iloc[:1000]
+        for cell in column
         if isinstance(cell, str)
     )
-    cells = Cells(options.mark or decimal_mark(texts, "."))
+    cells = Cells(options.mark or decimal_mark(texts, ".") or ".")
     values = np.empty(data.shape)
     for j, column in enumerate(columns):
         if column.dtype.kind in "iuf":
@@ -82,14 +82,14 @@ def _workbook(content: io.BytesIO, options: Options) -> Table:
     from python_calamine import CalamineWorkbook
 
     with damaged("a workbook"):
-        book = CalamineWorkbook.from_filelike(content)
+        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
         name = _sheet(book, options.sheet)
         grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-    rows = [(line, row) for line, row in enumerate(grid, 1) if extent(row)]
+    rows: list[Row] = [(line, row) for line, row in enumerate(grid, 1) if extent(row)]
     layout = find_layout(rows[:1000], options, None, "row")
     layout.notes += [f"sheet {name!r}"] if len(book.sheet_names) > 1 else []
     values, lines = layout.values(rows)
-    return layout.table(values, np.array(lines), options)
+    return layout.table(values, np.array(lines))
 
 
 def _sheet(book: Any, given: str | int | None) -> str:
@@ -115,10 +115,7 @@ def _npz(content: io.BytesIO) -> Table:
         if not x or not y:
             raise InputError(f"it needs arrays named X and y, but has {listed(list(arrays))}")
         labels = arrays[y[0]]
-        if "format" in keys or "indptr" in keys:
-            X = _sparse(arrays)
-        else:
-            X = _numbers(arrays[x[0]])
+        X = _sparse(arrays) if {"format", "indptr"} & set(keys) else _numbers(arrays[x[0]])
     if labels.shape not in ((X.shape[0],), (X.shape[0], 1)):
         raise InputError(f"X has {X.shape[0]} rows, but the shape of {y[0]} is {labels.shape}")
     cells = Cells()

@@ -7,6 +7,8 @@ cell is a plain NaN, and word k is the NaN that carries k in its low 32 bits.
 import math
 import re
 import struct
+import threading
+import unicodedata
 from collections.abc import Iterable
 from numbers import Real
 
@@ -22,10 +24,11 @@ _MISSING = {word.casefold() for word in MISSING}
 GAPS = {"-", "--", "–", "—", "..", "none", "nil", "missing", "unknown", "n.a.", "nd", "n.d."}
 GAPS |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 
-_PLAIN = str.maketrans("−–\xa0\u202f\u2009’", "--   '", "\u200b\u200e\u200f")
+_PLAIN = str.maketrans("−–－．，\xa0\u202f\u2009’", "---.,   '", "\u200b\u200e\u200f")
 _NUMBER = {
     mark: re.compile(
-        rf"[+-]?(?=[{mark}]?\d)(?:[1-9]\d{{0,2}}(?P<gap>[{other} '])\d{{3}}(?:(?P=gap)\d{{3}})*|\d*)"
+        rf"[+-]?(?=[{mark}]?\d)"
+        rf"(?:[1-9]\d{{0,2}}(?P<gap>[{other} '])\d{{3}}(?:(?P=gap)\d{{3}})*|\d*)"
         rf"(?:[{mark}]\d+)?(?:[eE][+-]?\d+)?"
     )
     for mark, other in (".,", ",.")
@@ -45,19 +48,23 @@ def number(text: str, decimal: str = ".") -> float | None:
     return float(text.replace(match["gap"] or " ", "").replace(decimal, "."))
 
 
-def decimal_mark(cells: Iterable[tuple[str, str]], usual: str | None) -> str:
-    """The mark that a sample of (place, text) bears out. `usual` decides on a lone 1.234."""
-    votes, doubt = {".": 0, ",": 0}, None
+def decimal_mark(cells: Iterable[tuple[str, str]], usual: str | None) -> str | None:
+    """The mark that (place, text) pairs bear out, or None if no number has one.
+
+    A file with nothing clearer than 1.234 has the `usual` mark; without one, the user is asked.
+    """
+    votes, doubt, seen = {".": 0, ",": 0}, None, None
     for place, text in cells:
         if "." in text or "," in text:
             point, comma = number(text, "."), number(text, ",")
+            seen = seen if point is None else "."
             if (point is None) != (comma is None):
                 votes["," if point is None else "."] += 1
             elif point is not None and ("," in text or usual is None):
-                doubt = doubt or f"{place}: {text.strip()!r} could be {point:g} or {comma:g}"
+                doubt = doubt or f"{place}: {text.strip()!r} could be {point:.15g} or {comma:.15g}"
     if doubt and votes["."] == votes[","]:
         raise InputError(f"{doubt}; say which with --decimal point or --decimal comma")
-    return "," if votes[","] > votes["."] else "."
+    return "," if votes[","] > votes["."] else seen
 
 
 def codes(values: Array) -> Array:
@@ -83,6 +90,7 @@ class Cells:
         self.decimal = decimal
         self.words = [""]  # as first spelled
         self._boxed: dict[str, float] = dict.fromkeys(_MISSING, math.nan)
+        self._lock = threading.Lock()
 
     def __call__(self, cell: object) -> float:
         if not isinstance(cell, str):
@@ -91,11 +99,12 @@ class Cells:
             cell = "" if cell is None else str(cell)
         if (value := number(cell, self.decimal)) is not None:
             return value
-        word = _bare(cell)
-        if (key := word.casefold()) not in self._boxed:
-            bits = struct.pack("<Q", 0x7FF8 << 48 | len(self.words))
-            self._boxed[key] = struct.unpack("<d", bits)[0]
-            self.words.append(word)
+        word = " ".join(unicodedata.normalize("NFC", _bare(cell)).split())
+        with self._lock:
+            if (key := word.casefold()) not in self._boxed:
+                bits = struct.pack("<Q", 0x7FF8 << 48 | len(self.words))
+                self._boxed[key] = struct.unpack("<d", bits)[0]
+                self.words.append(word)
         return self._boxed[key]
 
     def meaning(self, value: float) -> float | str | None:

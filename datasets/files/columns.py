@@ -34,7 +34,7 @@ def blank(table: Table) -> set[int]:
     """Columns with no name and nothing in them, such as a sheet's margin."""
     if table.labels is not None:
         return set()
-    unnamed = (j for j in table.irregular() if not table.name(j))
+    unnamed = (j for j in table.irregular if not table.name(j))
     return {j for j in unnamed if is_missing(table.column(j)).all()}
 
 

@@ -18,9 +18,9 @@ from ..errors import InputError
 from ..problem import Array
 from . import arrow
 from .cells import MISSING, is_missing, number
-from .layout import Layout, Row, extent, find_layout
+from .layout import Layout, Row, extent, find_layout, is_comment
 from .options import Options
-from .source import Block, Source
+from .source import Block, Source, in_parallel
 from .table import Growing, Table
 
 DELIMITERS = "\t;|, "  # the first wins a tie; a space stands for any run of spaces and tabs
@@ -39,13 +39,16 @@ def read(blocks: Iterator[Block], source: Source, options: Options) -> Table:
     layout = find_layout(_enough(rows), options, usual, "line", spaced=delimiter == " ")
     first = layout.values(rows)
     quick = _Quick(layout, delimiter, [row for line, row in rows if line >= layout.start])
-    later = (quick(block) or layout.values(_rows(block, delimiter)) for block in blocks)
+    later = (
+        part or layout.values(list(_rows(block, delimiter)))
+        for block, part in in_parallel(quick, blocks)
+    )
     values, lines = Growing("d"), Growing("q")
     for part, where in chain([first], later):
         values.add(part)
         lines.add(where)
         source.fits(values.nbytes + lines.nbytes, so_far=True)
-    return layout.table(values.done().reshape(-1, layout.width), lines.done(), options)
+    return layout.table(values.done().reshape(-1, layout.width), lines.done())
 
 
 def _enough(rows: list[Row]) -> list[Row]:
@@ -79,7 +82,8 @@ def _fit(head: bytes, delimiter: str) -> float:
     General sniffers look only for the first, which 1,5;2,5 meets with either character.
     """
     try:
-        rows = _enough(list(islice(_rows((1, head), delimiter), 200)))
+        found = list(islice(_rows((1, head), delimiter), 2000))
+        rows = _enough([row for row in found if not is_comment(row[1])][:200] or found)
     except InputError:
         return 0.01 * (delimiter.encode() in head)
     lengths = Counter(len(row) for _, row in rows if len(row) > 1)
@@ -96,7 +100,7 @@ def _rows(block: Block, delimiter: str) -> Iterator[Row]:
     """The rows that are not blank, each with the line on which it starts."""
     first, lines = block[0], io.StringIO(block[1].decode()).readlines()
     if delimiter == " ":
-        lines = [line.replace("\t", " ").strip().removeprefix("# ") + "\n" for line in lines]
+        lines = [re.sub("^# +", "#", line.replace("\t", " ").strip()) + "\n" for line in lines]
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     start = 0
     try:
@@ -134,6 +138,8 @@ class _Quick:
         first, text = block
         if self.length < self.layout.width or not text or text.isspace():
             return None
+        if not self.layout.is_settled and self._has_mark(text):
+            return None
         with suppress(ValueError):
             values = self._by_column(text) if self.is_narrow else self._by_row(text)
             ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
@@ -144,9 +150,15 @@ class _Quick:
                 return values, lines
         return None
 
+    def _has_mark(self, text: bytes) -> bool:
+        """Whether there may be a decimal mark. Looking for one byte first is far quicker."""
+        starts = {b".": rb"\.\d"}
+        starts |= {b'"': rb'"[^",\n]+,\d'} if self.delimiter == "," else {b",": rb",\d"}
+        return any(byte in text and re.search(found, text) for byte, found in starts.items())
+
     def _by_column(self, text: bytes) -> Array:
         cells = self.layout.cells
-        kinds = [str if j in self.texts else float for j in range(self.length)]
+        kinds: list[type] = [str if j in self.texts else float for j in range(self.length)]
         return np.column_stack(arrow.columns(text, self.delimiter, kinds, cells))
 
     def _by_row(self, text: bytes) -> Array:

@@ -32,7 +32,7 @@ class Survey:
 
 def survey(table: Table, omitted: set[int], options: Options) -> Survey:
     found = Survey()
-    for j in sorted({*table.irregular(), *table.nominal} - omitted):
+    for j in sorted({*table.irregular, *table.nominal} - omitted):
         column = table.column(j)
         is_nan, is_gap = np.isnan(column), is_missing(column)
         is_word = is_nan & ~is_gap

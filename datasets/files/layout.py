@@ -25,29 +25,40 @@ class Layout:
     names: list[str] | None
     notes: list[str]
     unit: str
+    may_have_header: bool
+    usual: str | None
+    is_settled: bool  # whether the decimal mark is known; so far there may be only integers
 
-    def values(self, rows: Iterable[Row]) -> tuple[Array, list[int]]:
+    def values(self, rows: list[Row]) -> tuple[Array, list[int]]:
         """The rows' values and their lines."""
+        if not self.is_settled and (mark := _mark(rows, self.usual, self.unit)):
+            self.cells.decimal, self.is_settled = mark, True
         values: list[float] = []
         lines = []
         for line, row in rows:
-            if line < self.start or (is_comment(row) and len(row) != self.width):
+            fits = len(row) == self.width or extent(row) <= self.width <= len(row)
+            if line < self.start or (is_comment(row) and not fits):
                 continue
-            if len(row) != self.width and not extent(row) <= self.width <= len(row):
+            if not fits:
                 raise _ragged(f"{self.unit} {line}", len(row), self.width)
             values += map(self.cells, row[: self.width])
             lines.append(line)
         return np.array(values).reshape(-1, self.width), lines
 
-    def table(self, values: Array, lines: Array, options: Options) -> Table:
-        guessed = self.names is None and options.header is None
-        return Table(
-            values, self.cells, lines, self.unit, self.names, None, set(), self.notes, guessed
-        )
+    def table(self, values: Array, lines: Array) -> Table:
+        notes = self.notes + ["decimal commas"] * (self.cells.decimal == ",")
+        table = Table(values, self.cells, lines, self.unit, self.names, notes=notes)
+        table.may_have_header = self.may_have_header
+        return table
+
+
+def _mark(rows: list[Row], usual: str | None, unit: str) -> str | None:
+    texts = ((f"{unit} {line}", c) for line, row in rows for c in row if isinstance(c, str))
+    return decimal_mark(texts, usual)
 
 
 def is_comment(row: Sequence[Any]) -> bool:
-    return isinstance(row[0], str) and row[0].lstrip().startswith(("#", "%", "//"))
+    return isinstance(row[0], str) and row[0].lstrip().startswith(("#", "%", "//", "```"))
 
 
 def extent(row: Sequence[Any]) -> int:
@@ -61,15 +72,15 @@ def find_layout(
     """Judge from the first rows. `usual` is the decimal mark to expect, if there is one."""
     if not rows:
         raise InputError("it has no rows of data")
-    texts = ((f"{unit} {line}", c) for line, row in rows for c in row if isinstance(c, str))
-    cells = Cells(options.mark or decimal_mark(texts, usual))
-    sample = _Sample(rows, Cells(cells.decimal))
+    mark = options.mark or _mark(rows, usual, unit)
+    sample = _Sample(rows, Cells(mark or "."))
     header = None if options.header is False else sample.header(bool(options.header), unit)
     names = None
     if header is not None:
         names = [_name(sample.cells, cell) for cell in rows[header][1]]
         names[0] = names[0].lstrip("#% ") or names[0]
-        if spaced and len(names) != sample.length and not any(map(_is_known, names)):
+        is_near = len(names) in (sample.length, sample.length - 1)
+        if spaced and not (is_near or options.header or any(map(_is_known, names))):
             names = header = None  # a title, which splits into words like any line
     first = sample.first_below_title() if header is None else header + 1
     if first == len(rows):
@@ -88,9 +99,8 @@ def find_layout(
     notes = [] if names else ["no header"]
     if above := first - (header is not None):
         notes.append(f"{counted(above, unit)} of title skipped")
-    if cells.decimal == ",":
-        notes.append("decimal commas")
-    return Layout(cells, rows[first][0], width, names, notes, unit)
+    guessed, start = names is None and options.header is None, rows[first][0]
+    return Layout(Cells(mark or "."), start, width, names, notes, unit, guessed, usual, bool(mark))
 
 
 class _Sample:
@@ -101,8 +111,10 @@ class _Sample:
         self.rows = [[cells.meaning(cells(cell)) for cell in row] for _, row in rows]
         self.filled = [sum(bool(str(cell).strip()) for cell in row) for _, row in rows]
         self.remarks = [is_comment(row) for _, row in rows]
-        data = [row for row in self.rows if _numbers(row)]
-        data = data if 2 * len(data) >= len(rows) or len(rows) < 40 and data else self.rows
+        body = [self.rows[i] for i, remark in enumerate(self.remarks) if not remark]
+        body = body if len(body) > 1 else self.rows
+        data = [row for row in body if _numbers(row)]
+        data = data if 2 * len(data) >= len(body) or (data and len(body) < 40) else body
         self.length = Counter(map(len, reversed(data))).most_common(1)[0][0]
         self.columns = list(zip(*(row for row in data if len(row) == self.length), strict=True))
         self.used = sum(any(v is not None for v in column) for column in self.columns)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
@@ -16,13 +17,13 @@ from .table import Growing, Table, quoted
 
 LARGEST_INDEX = 2**27  # w is dense, so this many features already take 1 GB for each answer
 
-_START = re.compile(rb"\s*[^\s;]*\s*(?<!\S)(qid|-?\d+):([^\s:,;]*\s*(#|$)|[^\s:]*\s+\S+:)")
+_START = re.compile(rb"\s*[^\s;]*\s*(?<!\S)(qid|-?\d+):([^\s:,;]*\s*$|[^\s:]*\s+\S+:)")
 _PAIRS = bytes.maketrans(b" \t", b"\n\n")
 
 
 def recognise(head: bytes) -> bool:
-    lines = [line for line in head.split(b"\n", 200)[:200] if not line.lstrip().startswith(b"#")]
-    lines = [line for line in lines if len(line.split(None, 1)) > 1]
+    bare = (line.partition(b"#")[0] for line in head.splitlines())
+    lines = list(islice((line for line in bare if len(line.split(None, 1)) > 1), 200))
     return 2 * sum(bool(_START.match(line)) for line in lines) >= max(1, len(lines))
 
 
@@ -50,6 +51,7 @@ def read(blocks: Iterator[Block], source: Source, options: Options) -> Table:
         k = int(is_again.argmax())
         place = table.place(int(np.searchsorted(starts, k, side="right")) - 1)
         raise InputError(f"{place}: index {X.indices[k] + base} is repeated; keep one of them")
+    X.eliminate_zeros()
     return table
 
 

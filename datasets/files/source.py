@@ -4,18 +4,21 @@ import codecs
 import os
 import resource
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
+import numpy as np
 from xopen import xopen
 
 from ..errors import InputError
 
 HEAD = 2**16  # bytes in the first block, which is all that the format is told from
-BLOCK = 2**22
+BLOCK = 2**20
 LONGEST_LINE = 2**26
 LARGEST_TEXT = 2**30  # for `read_text`
 
@@ -25,6 +28,7 @@ ENCODINGS = [
     "gb18030",
 ]
 
+T = TypeVar("T")
 Block = tuple[int, bytes]  # the first line's number, and whole lines in UTF-8, each ending in \n
 
 
@@ -113,8 +117,6 @@ class Source:
         return b"".join(self._chunks())
 
     def blocks(self) -> Iterator[Block]:
-        import numpy as np
-
         line, rest = 1, b""
         for chunk in chain(_utf8(self._chunks()), [None]):
             if chunk is None:  # DOS ends a file with Ctrl-Z
@@ -133,7 +135,8 @@ class Source:
                 line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
     def _chunks(self) -> Iterator[bytes]:
-        return chain([self.head], iter(lambda: self._read(BLOCK), b""))
+        """They start small, since the first few are read with more care."""
+        return chain([self.head], iter(lambda: self._read(min(BLOCK, self._unpacked)), b""))
 
     def _read(self, size: int) -> bytes:
         with damaged("a file" if self._stream is self._raw else "a compressed file"):
@@ -147,6 +150,19 @@ class Source:
     def _done(self) -> float:
         """The share of the file that has been read; 0 for a pipe, whose end is unknown."""
         return min(1.0, self._raw.tell() / self._size) if self._size else 0.0
+
+
+def in_parallel(parse: Callable[[Block], T], blocks: Iterator[Block]) -> Iterator[tuple[Block, T]]:
+    """Each block with its result, in order, with only a few in memory at once."""
+    workers = min(4, os.cpu_count() or 1)
+    with ThreadPoolExecutor(workers) as pool:
+        pending: deque[tuple[Block, Future[T]]] = deque()
+        for block in chain(blocks, [None]):
+            if block is not None:
+                pending.append((block, pool.submit(parse, block)))
+            while len(pending) > (0 if block is None else workers + 1):
+                done, result = pending.popleft()
+                yield done, result.result()
 
 
 def _utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,16 @@ class Table:
     def column(self, j: int) -> Array:
         if isinstance(self.values, np.ndarray):
             return np.ascontiguousarray(self.values[:, j])
-        part, column = self.values[:, [j]].tocoo(), np.zeros(self.values.shape[0])
-        column[part.row] = part.data
+        by_column, column = self._by_column, np.zeros(self.values.shape[0])
+        part = slice(*by_column.indptr[j : j + 2])
+        column[by_column.indices[part]] = by_column.data[part]
         return column
 
+    @cached_property
+    def _by_column(self) -> Matrix:
+        return self.values.tocsc()
+
+    @cached_property
     def irregular(self) -> list[int]:
         """The columns that hold anything but finite numbers."""
         if isinstance(self.values, np.ndarray):
