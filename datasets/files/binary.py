@@ -82,9 +82,11 @@ def _workbook(content: io.BytesIO, options: Options) -> Table:
     from python_calamine import CalamineWorkbook
 
     with damaged("a workbook"):
-        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(content)
         name = _sheet(book, options.sheet)
-        grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        grid = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
     rows: list[Row] = [(line, row) for line, row in enumerate(grid, 1) if extent(row)]
     layout = find_layout(rows[:1000], options, None, "row")
     layout.notes += [f"sheet {name!r}"] if len(book.sheet_names) > 1 else []
@@ -100,7 +102,7 @@ def _sheet(book: Any, given: str | int | None) -> str:
         if name := (numbered | {name: name for name in names}).get(str(given)):
             return name
         raise unknown("sheet", str(given), names)
-    sheets = map(book.get_sheet_by_name, names if len(names) > 1 else [])
+    sheets = (book.get_sheet_by_name(n, load_merged_cells=False) for n in names if len(names) > 1)
     tables = [sheet.name for sheet in sheets if min(sheet.height, sheet.width) > 1]
     if len(tables) > 1:
         raise InputError(f"it has the sheets {listed(tables)}; choose one with --sheet")
