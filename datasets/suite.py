@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
@@ -16,16 +16,12 @@ from msgspec import Meta
 from . import names
 from .errors import InputError, unknown
 from .files import load, read_text
+from .files.options import Options
 from .generate import defaults, generate, resolve
 from .problem import Problem, penalty
 
 SUITES = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.toml"))}
 MAX_PROBLEMS = 10_000
-
-# The keys of a file entry are the keywords of `load`.
-READING = {
-    k: v for k, v in get_type_hints(load).items() if k not in ("source", "progress", "return")
-}
 
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Accuracy = Annotated[float, Meta(gt=0, lt=1)]
@@ -129,10 +125,7 @@ def _recipe(entry: dict[str, Any], seed: int) -> Recipe:
 
 
 def _file_recipe(file: str, options: dict[str, Any]) -> Recipe:
-    for key, value in options.items():
-        if key not in READING:
-            raise unknown("key", key, READING)
-        _as(key, value, READING[key])
+    Options.of({key: value for key, value in options.items() if key != "C"})
     if not Path(file).is_file():
         raise InputError(f"file: there is no file {file}")
     options = {"C": None} | options

@@ -1,6 +1,7 @@
 """A solver's fault on the smallest problem that we can find, as a CSV file and as a test."""
 
 import math
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,9 +12,10 @@ import numpy as np
 
 from marginbench.datasets import InputError, Problem
 
+from .judge import judge
 from .optimum import Optimum, certify
+from .records import Cell
 from .shrinker import FEW, Shrinker
-from .trial import Finding, trial
 from .verdicts import Outcome, Unchecked, Verdict
 from .worker import Worker
 
@@ -23,21 +25,24 @@ MAX_ENTRIES = 10**7  # in the CSV file, zeros included
 class Example(NamedTuple):
     problem: Problem
     optimum: Optimum
-    finding: Finding
+    cell: Cell
 
     @property
     def kind(self) -> tuple[object, ...]:
         """What must stay, lest the search slip to another fault that is easier to keep."""
-        verdict, result = self.finding.verdict, self.finding.result
-        if verdict in (Verdict.WRONG, Verdict.INACCURATE) and result:
-            claim = result.reason.split()[:3] if verdict is Verdict.WRONG else None
-            return verdict, claim, self.finding.cause, self.optimum.outcome, not self.optimum.margin
-        return verdict, self.finding.cause.partition(":")[0]  # the exception's type, or the signal
+        verdict, words = (
+            self.cell.verdict,
+            re.findall(r"[^\W\d]+", self.cell.reason.split("(tol")[0]),
+        )
+        if verdict in (Verdict.WRONG, Verdict.INACCURATE):
+            truth = self.optimum.outcome, self.optimum.margin is None
+            return verdict, words[:3], self.cell.converged, truth
+        # The exception's type and the start of its message, or the signal.
+        return verdict, words if verdict is Verdict.CRASHED else words[:3]
 
     @property
     def error(self) -> float:
-        result = self.finding.result
-        return result.error or 0 if result and self.finding.verdict is Verdict.INACCURATE else 0
+        return self.cell.error or 0 if self.cell.verdict is Verdict.INACCURATE else 0
 
 
 class OutOfTime(Exception):
@@ -55,7 +60,7 @@ class Reduction:
     def examine(self, problem: Problem) -> Example:
         optimum = certify(problem)
         return Example(
-            problem, optimum, trial(self.worker, problem, optimum, self.accuracy, self.timeout)
+            problem, optimum, judge(self.worker, problem, optimum, self.accuracy, self.timeout)
         )
 
     def run(self, budget: float, on_progress: Callable[[Problem], None]) -> bool:

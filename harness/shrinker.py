@@ -31,6 +31,7 @@ class Shrinker:
             before = self.best
             self.sample_rows()
             self.remove(axis=0)
+            self.keep(np.flatnonzero(abs(self.best.X).sum(axis=0)), axis=1)
             self.remove(axis=1)
             if self.best.is_sparse and self.best.n * self.best.d <= DENSE:
                 self.offer(self.best.X.toarray(), self.best.y)
@@ -78,11 +79,10 @@ class Shrinker:
 
     def remove_pairs(self) -> None:
         """Σ α y = 0 ties rows together, so two may go where neither can alone."""
-        n = self.best.n
-        any(
-            self.keep(np.delete(np.arange(n), pair))
-            for pair in combinations(range(n * (n <= 12)), 2)
-        )
+        rows = range(self.best.n)
+        for pair in combinations(rows, 2) if len(rows) <= 12 else ():
+            if self.keep(np.delete(rows, pair)):
+                return
 
     def round_all(self) -> None:
         """Round every entry at one place, the coarsest that keeps the fault."""

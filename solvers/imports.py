@@ -66,7 +66,29 @@ class Home:
 
 
 def import_source(source: str, folders: tuple[Path, ...]) -> tuple[Any, Home]:
-    """The module for an absolute `FILE.py`, or for a dotted name sought first in `folders`."""
+    """The module for an absolute `FILE.py`, or for a dotted name sought first in `folders`.
+
+    It is imported once for all its options, and again only after an edit.
+    """
+    key = source, () if source.endswith(".py") else folders
+    if key not in _imported or any(_text(f) != text for f, text in _imported[key][2].items()):
+        try:
+            module, home = _import(source, folders)
+        finally:
+            Home.leave()
+        files = (getattr(m, "__file__", None) or "" for m in (module, *home.own.values()))
+        _imported[key] = module, home, {file: _text(file) for file in files if file.endswith(".py")}
+    return _imported[key][:2]
+
+
+_imported: dict[tuple[str, tuple[Path, ...]], tuple[Any, Home, dict[str, bytes | None]]] = {}
+
+
+def _text(file: str) -> bytes | None:
+    return Path(file).read_bytes() if Path(file).is_file() else None
+
+
+def _import(source: str, folders: tuple[Path, ...]) -> tuple[Any, Home]:
     if source.endswith(".py"):
         path = root = Path(source)
         while (root := root.parent) != root.parent and (root / "__init__.py").exists():

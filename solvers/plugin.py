@@ -12,7 +12,7 @@ from marginbench.datasets.errors import unknown
 
 from .answer import Answer
 from .estimator import from_estimator
-from .imports import Home, import_source
+from .imports import import_source
 from .solver import Solver
 
 
@@ -68,10 +68,7 @@ class Imported:
 
     def __init__(self, source: str, attribute: str, folders: tuple[Path, ...]) -> None:
         self.arguments = source, attribute, folders
-        try:
-            module, self.home = import_source(source, folders)
-        finally:
-            Home.leave()
+        module, self.home = import_source(source, folders)
         self.files = (Path(file),) if (file := getattr(module, "__file__", None)) else ()
         try:
             self.solver = from_object(reduce(_member, attribute.split("."), module))

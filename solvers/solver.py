@@ -64,7 +64,8 @@ class Solver:
     def with_options(self, options: dict[str, Any]) -> Self:
         """This solver with keywords set or limits declared, and named after them."""
         known = self.known_options()
-        declared, keywords = {}, dict(self.options)
+        declared: dict[str, Any] = {}
+        keywords = dict(self.options)
         for key, value in options.items():
             if key in SWITCHES + LIMITS and key not in (known or ()):
                 if type(value) is not (bool if key in SWITCHES else int):

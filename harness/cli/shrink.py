@@ -56,6 +56,7 @@ def command(
     from marginbench.datasets import InputError
     from marginbench.solvers import get
 
+    from ..judge import is_fault, sentence
     from ..reduction import Reduction, as_test, truth, write_csv
     from ..worker import Worker
 
@@ -71,18 +72,18 @@ def command(
 
     with Worker(spec) as worker, Console(stderr=True).status("Shrinking") as status:
         search = Reduction(worker, problem, accuracy, timeout)
-        if not search.first.finding.is_fault:
-            raise InputError(f"nothing to shrink: {name} is {search.first.finding}")
+        if not is_fault(search.first.cell):
+            raise InputError(f"nothing to shrink: {name} is {sentence(search.first.cell)}")
         is_done = search.run(budget, lambda p: status.update(f"Shrinking: {p.n:,} × {p.d:,}"))
-        small, optimum, finding = search.best
+        small, optimum, cell = search.best
         is_steady = not is_done or search.examine(small).kind == search.best.kind
     write_csv(small, out)
 
     def say(line: str) -> None:
         click.echo(line, err=True)
 
-    say(f"Before: {problem.n:,} × {problem.d:,}, {search.first.finding}")
-    say(f"After:  {small.n:,} × {small.d:,}, {finding}")
+    say(f"Before: {problem.n:,} × {problem.d:,}, {sentence(search.first.cell)}")
+    say(f"After:  {small.n:,} × {small.d:,}, {sentence(cell)}")
     say(f"Truth:  {truth(optimum)}")
     say(
         f"Wrote {out} after {search.tries:,} tries"

@@ -12,8 +12,9 @@ from marginbench.solvers import get
 from marginbench.solvers.solver import NotInstalled
 
 from ..checker import check
+from ..judge import is_fault, judge, sentence
 from ..optimum import certify
-from ..trial import Finding, trial
+from ..records import Cell
 from ..verdicts import Verdict
 from ..work.sources import pickled
 from ..worker import Worker
@@ -28,7 +29,7 @@ class Verifier:
 
     def __call__(
         self, solver: Any, problem: Problem, accuracy: float = 1e-6, timeout: float = 10
-    ) -> Finding:
+    ) -> Cell:
         __tracebackhide__ = True
         if not (0 < accuracy < 1 and timeout > 0):
             raise InputError("accuracy must be between 0 and 1, and timeout above 0")
@@ -36,13 +37,15 @@ class Verifier:
             name = get(solver).name
         except NotInstalled as error:
             pytest.skip(f"{solver} is {error}")
-        found = trial(self._worker(solver), problem, certify(problem), accuracy, timeout)
-        if found.verdict is Verdict.SKIPPED:
-            pytest.skip(f"{name}: {found.cause or f'{accuracy:g} is beyond float64'}")
-        if found.is_fault:
-            output = f"\n\nIts output ended with:\n{found.output}" if found.output.strip() else ""
-            pytest.fail(f"{found}\n{name} on {problem!r}, accuracy {accuracy:g}{output}", False)
-        return found
+        cell = judge(self._worker(solver), problem, certify(problem), accuracy, timeout)
+        if cell.verdict is Verdict.SKIPPED:
+            pytest.skip(f"{name}: {cell.reason}")
+        if is_fault(cell):
+            tol = f", tol {cell.tol:g}" if cell.tol else ""
+            where = f"{name} on {problem!r}, accuracy {accuracy:g}{tol}"
+            pytest.fail(f"{sentence(cell)}\n{where}\n{cell.output}".rstrip(), pytrace=False)
+        cell.solver = name
+        return cell
 
     def benchmark(
         self,
@@ -52,21 +55,20 @@ class Verifier:
         problem: Problem,
         accuracy: float = 1e-6,
         timeout: float = 10,
-    ) -> Finding:
-        """Time the loosest `tol` that passes, in this process, as pytest-benchmark must."""
+    ) -> Cell:
+        """Time the cheapest `tol` that passes, in this process, as pytest-benchmark must."""
         __tracebackhide__ = True
-        found = self(solver, problem, accuracy, timeout)
-        assert found.result
-        assert found.tol
-        solve, optimum, tol, answers = get(solver), found.result.optimum, found.tol, []
+        cell = self(solver, problem, accuracy, timeout)
+        solve, optimum, tol = get(solver), certify(problem), cell.tol or 0.0
+        answers: list[Any] = []
 
         def check_round() -> None:
             result = check(problem, answers.pop(), optimum)
             if not result.passes(accuracy):
                 pytest.fail(f"a timed call was {result.verdict(accuracy)}: {result.reason}", False)
 
-        rounds = math.ceil(float(config.getoption("benchmark_max_time")) / found.seconds)
-        benchmark.extra_info.update(accuracy=accuracy, tol=tol, error=found.result.error)
+        rounds = math.ceil(float(config.getoption("benchmark_max_time")) / cell.samples[0])
+        benchmark.extra_info.update(accuracy=accuracy, tol=tol, error=cell.error)
         try:
             with threadpool_limits(1):
                 benchmark.pedantic(
@@ -81,7 +83,7 @@ class Verifier:
             if benchmark.stats is not None:
                 benchmark.stats.stats.data.clear()
             raise
-        return found
+        return cell
 
     def close(self) -> None:
         while self._workers:
@@ -91,7 +93,7 @@ class Verifier:
         # By its pickle, so that a closure or an estimator that has changed is sent again.
         spec = solver if isinstance(solver, str) else pickled(solver)[0]
         key = spec, Path.cwd()
-        self._workers[key] = self._workers.pop(key, None) or Worker(spec)
+        self._workers[key] = self._workers.pop(key) if key in self._workers else Worker(spec)
         if len(self._workers) > KEPT:
             self._workers.pop(next(iter(self._workers))).close()
         return self._workers[key]

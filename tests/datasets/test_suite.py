@@ -91,7 +91,7 @@ def test_solvers_paths_start_from_the_suites_folder(suite, tmp_path):
         ("", 'generator = "xor"\nC = "soft"', 'C must be "hard" or'),
         ("", 'generator = "xor"\ntimeout = 3', "timeout is for the whole suite"),
         ("", 'file = "d.csv"\nlable = "y"', "'lable'; did you mean 'label'"),
-        ("", 'file = "d.csv"\none_hot = "no"', "one_hot: Expected `bool`"),
+        ("", 'file = "d.csv"\none_hot = "no"', "Expected `bool`.*one_hot"),
         ("", 'file = "absent.csv"', "no file .*absent.csv"),
         ("", "file = 3", "file: Expected"),
         ("", "file = []", "file is an empty list"),

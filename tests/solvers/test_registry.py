@@ -87,13 +87,14 @@ def test_an_entry_point_is_listed_and_named(write, tmp_path, monkeypatch):
     assert (get("acme[k=2]").name, get("acme[k=2]")(SQUARE)) == ("acme[k=2]", 2)
 
 
-def test_printing_at_import_leaves_standard_output_clean(write, capfd):
+def test_a_file_is_imported_once_and_leaves_standard_output_clean(write, capfd):
     write(
         "a.py",
         "import argparse, os\nargparse.ArgumentParser().parse_args()\n"
         "print('one')\nos.write(1, b'two')\ndef solve(problem, tol): pass",
     )
     get("a.py:solve")
+    get("again=a.py:solve")
     assert capfd.readouterr() == ("", "one\ntwo")
 
 
