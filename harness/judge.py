@@ -28,7 +28,7 @@ def judge(
     elif optimum.outcome is Outcome.NON_SEPARABLE and not detects:
         reason = reason or "cannot detect non-separable data"
     elif optimum.beyond_float64(accuracy):
-        reason = reason or f"an accuracy of {accuracy:g} is beyond float64"
+        reason = reason or f"an accuracy below {10 * optimum.floor:.2g} is beyond float64 here"
     if reason:
         return entry.cell(record, accuracy, Verdict.SKIPPED, reason=reason)
     settings = Settings((accuracy,), repeats=1, timeout=timeout, budget=CALLS * timeout)

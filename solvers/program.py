@@ -1,5 +1,6 @@
 """An external program as a solver: a command line with `{data}`, `{C}` and `{tol}` in it."""
 
+import copy
 import json
 import os
 import re
@@ -38,7 +39,7 @@ def from_command(command: str, options: dict[str, Any]) -> Solver:
         hint = f"; write ./{first}" if "/" not in first and Path(first).exists() else ""
         raise InputError(f"the program {first} {cause}{hint}")
     if "data" not in (fields := set(FIELD.findall(" ".join(words)))):
-        raise InputError(f"{command}: the command needs {{data}}, where the problem's file goes")
+        raise InputError(f"{command}: {{data}} must be among the program's arguments")
     for field in sorted(fields - {*OURS, *options}):
         raise unknown("placeholder", field, [*OURS, *options])
     program = str(Path(program).absolute())
@@ -109,7 +110,9 @@ def _run(words: list[str], cwd: Path, problem: Problem, tol: float, /, **options
         cause = f"exited with status {status}" if status else "wrote no answer"
         cause = f"died: {signal.strsignal(-status)}" if status < 0 else cause
         raise RuntimeError(": ".join([f"{name} {cause}", *said.splitlines()[-1:]]))
-    return read_answer(answer.read_text("utf-8-sig") if in_file else done.stdout, problem)
+    written = copy.copy(problem)
+    written.labels = (-1, 1)  # as the program saw them, whatever they were called before
+    return read_answer(answer.read_text("utf-8-sig") if in_file else done.stdout, written)
 
 
 def _prepare(problem: Problem) -> None:

@@ -61,13 +61,15 @@ def get(spec: Any) -> Solver:
 def _find(target: str, options: dict[str, Any]) -> Solver:
     if target in BUILTIN:
         return _builtin(target)
+    if "{data}" in target:
+        return from_command(target, options)
     source, _, attribute = target.rpartition(":")
     if re.fullmatch(r"[\w.]+", attribute) and re.fullmatch(r".+\.py|\w[\w.]*", source):
         return from_source(source, attribute, options, Path.cwd())
     if target.endswith((".py", ".py:")):
         raise InputError(f"{target}: name the function too, as in {target.rstrip(':')}:solve")
     if FIELD.search(target) or " " in target or "/" in target:
-        return from_command(target, options)
+        raise InputError(f"{target}: a command needs {{data}}, where the problem's file goes")
     for entry in entry_points(group=GROUP, name=target):
         return replace(from_source(entry.module, entry.attr or "solve", options), name=target)
     raise unknown("solver", target, available())

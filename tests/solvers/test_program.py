@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_svmlight_file
 
-from marginbench.datasets import InputError, Problem, generate
+from marginbench.datasets import InputError, Problem, generate, load
 from marginbench.solvers import get
 from marginbench.solvers.program import write_libsvm
 
@@ -33,10 +33,10 @@ def test_the_file_holds_the_problem_exactly(tmp_path, name):
 def test_arguments_arrive_as_written_with_no_shell(program, tmp_path):
     echo = program(
         "print(json.dumps({'w': sys.argv[2:], 'b': open(sys.argv[1]).read(), 'converged': False}))",
-        "{data} {C} --tol={tol} {n} {d} {k} '$HOME; a' > *[k=true,max_n=1]",
+        "{data} {C} --tol={tol} {n} {d} {k} '$HOME; a' > * a.py:f[k=true,max_n=1]",
     )
     answer = echo(PROBLEM, 1e-3)
-    assert answer.w == ["Infinity", "--tol=0.001", "2", "2", "true", "$HOME; a", ">", "*"]
+    assert answer.w == ["Infinity", "--tol=0.001", "2", "2", "true", "$HOME; a", ">", "*", "a.py:f"]
     assert (answer.b, answer.converged) == ("-1 1:1.0 2:0.0\n+1 1:2.0\n", False)
     assert (echo.name, echo.max_n) == ("my solver[k,max_n=1]", 1)
     assert tmp_path / "my solver.py" in echo.files
@@ -90,3 +90,10 @@ def test_svm_train_finds_the_planted_optimum(C):
     problem = generate("planted", C=C)
     answer = get("svm-train -t 0 -c {C} -e {tol} {data} {answer}")(problem, 1e-8)
     np.testing.assert_allclose([*answer.w, answer.b], [*problem.w, problem.b], atol=1e-3)
+
+
+@pytest.mark.skipif(not shutil.which("svm-train"), reason="libsvm-tools is not installed")
+def test_a_model_is_read_by_the_labels_that_the_program_saw(tmp_path):
+    (tmp_path / "d.csv").write_text("x,y\n1,1\n2,-1\n")
+    answer = get("svm-train -t 0 -c {C} {data} {answer}")(load(tmp_path / "d.csv", positive=-1))
+    assert [*answer.w, answer.b] == pytest.approx([2, -3])
