@@ -77,7 +77,7 @@ def _whole_records(blocks: Iterator[Block]) -> Iterator[Block]:
 
 
 def _fit(head: bytes, delimiter: str) -> float:
-    """How well a delimiter cuts the text into rows of one length, and into numbers.
+    """How well a delimiter cuts the text into rows of one length, and into whole cells.
 
     General sniffers look only for the first, which 1,5;2,5 meets with either character.
     """
@@ -86,14 +86,19 @@ def _fit(head: bytes, delimiter: str) -> float:
         rows = _enough([row for row in found if not is_comment(row[1])][:200] or found)
     except InputError:
         return 0.01 * (delimiter.encode() in head)
-    lengths = Counter(len(row) for _, row in rows if len(row) > 1)
+    rows = rows[len(rows) // 3 :]  # clear of any title
+    lengths = Counter(len(row) for _, row in reversed(rows) if len(row) > 1)
     if not lengths:
         return 0.0
     length, count = lengths.most_common(1)[0]
-    cells = [c for _, row in rows if len(row) == length for c in row[:100] if c.strip()] or [""]
-    numbers = sum(number(c) is not None or number(c, ",") is not None for c in cells)
-    uncut = sum(any(d in c.strip() for d in "\t;|" + "," * (delimiter == " ")) for c in cells)
-    return count / len(rows) * (1.1 + (numbers - 0.5 * uncut * (numbers < len(cells))) / len(cells))
+    cells = [c.strip() for _, row in rows if len(row) == length for c in row[:100] if c.strip()]
+    return count / len(rows) * (0.5 + sum(map(_is_whole, cells)) / max(1, len(cells)))
+
+
+def _is_whole(cell: str) -> bool:
+    """Whether a cell looks rightly cut out: a number, or words with no delimiter among them."""
+    is_number = number(cell) is not None or number(cell, ",") is not None
+    return is_number or (cell[0].isalpha() and not re.search(r"[\t;|]|,\S|,$", cell))
 
 
 def _rows(block: Block, delimiter: str) -> Iterator[Row]:

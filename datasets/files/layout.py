@@ -80,8 +80,10 @@ def find_layout(
         names = [_name(sample.cells, cell) for cell in rows[header][1]]
         names[0] = names[0].lstrip("#% ") or names[0]
         is_near = len(names) in (sample.length, sample.length - 1)
-        if spaced and not (is_near or options.header or any(map(_is_known, names))):
-            names = header = None  # a title, which splits into words like any line
+        is_apart = len(names) != sample.length and sample.stands_apart(header)
+        is_title = is_apart or (spaced and not is_near)  # spaces cut any line into words
+        if is_title and not (options.header or any(map(_is_known, names))):
+            names = header = None
     first = sample.first_below_title() if header is None else header + 1
     if first == len(rows):
         raise InputError("it has a header or other text, but no rows of data")
@@ -141,11 +143,19 @@ class _Sample:
         for i, row in enumerate(self.rows):
             starts_with_word = _words([v for v in row if v is not None][:1])
             is_remark = self.remarks[i] and len(row) != self.length
-            is_prose = not _numbers(row) and len(row) != self.length
+            is_odd = len(row) != self.length
+            is_prose = (is_odd and not _numbers(row)) or (
+                self.stands_apart(i) and (is_odd or _words(self._under_numbers(i)) > 1)
+            )
             is_title = starts_with_word and (is_prose or self.filled[i] == 1 < self.used)
             if not (is_remark or (is_title and not self._recurs(i))):
                 return i
         return len(self.rows)
+
+    def stands_apart(self, i: int) -> bool:
+        """Whether blank lines follow this row, and more of them than follow the last but one."""
+        gaps = np.diff(self.lines)
+        return i < len(gaps) and bool(gaps[i] > (gaps[-1] if i < len(gaps) - 1 else 1))
 
     def starts_with_row_names(self, first: int) -> bool:
         names = [row[0] for row in self.rows[first:]]
@@ -176,12 +186,20 @@ class _Sample:
 
     def _is_names(self, i: int) -> bool:
         row, cells = self.rows[i], self._under_numbers(i)
-        known = any(_is_known(v) and not self._recurs(i, [j]) for j, v in enumerate(row))
+        known = any(_is_known(v) and not self._is_class(i, j) for j, v in enumerate(row))
         if not cells:
             return known or (_words(row) > _numbers(row) and not self._recurs(i))
         if _numbers(cells):  # such as years or wavelengths; otherwise a row with a slip in it
             return known
-        return _words(cells) > 1 or (_words(cells) == 1 and (known or not self._recurs(i)))
+        if _words(cells) != 1:
+            return _words(cells) > 1
+        is_slip = any(isinstance(v, str) and v.lstrip("+-.")[:1].isdigit() for v in cells)
+        return known or (not is_slip and (any(map(_is_known, row)) or not self._recurs(i)))
+
+    def _is_class(self, i: int, j: int) -> bool:
+        """Whether a word such as y or target may be one of its column's two values."""
+        below = {row[j] for row in self.rows[i + 1 :] if len(row) == self.length > j}
+        return self._recurs(i, [j]) or len(below) == _words(below) == 1
 
     def _recurs(self, i: int, columns: Iterable[int] | None = None) -> bool:
         """Whether a word of this row comes again lower in its column, as no column's name does."""

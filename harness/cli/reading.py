@@ -61,7 +61,7 @@ def _bar(name: str) -> Iterator[Callable[[float], None]]:
 
     def show(share: float) -> None:
         nonlocal bar
-        if bar is None and time.monotonic() > due:
+        if bar is None and share < 1 and time.monotonic() > due:
             label = f"reading {name!r}"
             bar = stack.enter_context(click.progressbar(length=100, label=label, file=sys.stderr))
         if bar is not None:

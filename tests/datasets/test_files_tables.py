@@ -56,6 +56,9 @@ SAME = {
     "title as wide as the table": "Results,of,May\n" + CLEAN,
     "title, no header": "Results\n" + BODY,
     "title above spaces": "What we found in May\n" + BODY.replace(",", " "),
+    "title with a comma, no header": "Run 3, May 2024\n\n" + BODY,
+    "title with numbers above spaces": "Run 3 today\n\n" + BODY.replace(",", " "),
+    "tabs and labels with spaces": labelled("class 1", "class 0").replace(",", "\t"),
     "sep line": "sep=;\n" + EUROPEAN,
     "comments": "# made by a script\n" + CLEAN + "# the end\n",
     "many comments": "# column 1 is a size in cm\n" * 300 + CLEAN,
@@ -145,6 +148,8 @@ def test_refusals_name_the_file_and_the_cause(read, content, cause):
     ("content", "options", "X", "y"),
     [
         ("a,label\n3,1\n", {}, [[3]], [1]),
+        ("5,6,y\n7,8,n\n9,9,n\n", {}, [[5, 6], [7, 8], [9, 9]], [1, -1, -1]),
+        ("a,y\n5,y\n7,n\n", {}, [[5], [7]], [1, -1]),
         ("3,0\n", {"label": 2}, [[3]], [-1]),
         ("1,-1\n2,-1\n3,1\n", {}, [[1], [2], [3]], [-1, -1, 1]),
         ("a;label\n1.234;1\n950;0\n", {"decimal": "comma"}, [[1234], [950]], [1, -1]),
