@@ -21,11 +21,11 @@ INK, GREY = "#1c2430", "#6b7480"
 # blindness. So many are still easy to confuse, so each also has its own marker.
 COLOURS = [
     *("#0072b2", "#d55e00", "#663333", "#aa3377", "#66ccee", "#bbcc33", "#222255"),
-    *("#ee99aa", "#666633", "#ee8866", "#6699cc", "#ee3377", "#004488", "#999933"),
+    *("#ee99aa", "#666633", "#ee8866", "#6699cc", "#004488", "#ee3377", "#999933"),
 ]
 MARKERS: list[Any] = [*"os^Dv*PX<>", (6, 1, 0), *"pd"]
 WIDTH, HEIGHT = 4.2, 3.3  # of a panel, in inches
-BOX = (0.145, 0.145, 0.825, 0.83)  # its axes: left, bottom, width, height
+BOX = (0.145, 0.145, 0.81, 0.83)  # its axes: left, bottom, width, height
 ASPECT = WIDTH * BOX[2] / (HEIGHT * BOX[3])
 STYLE: Any = {
     **{k: v for k, v in rcParamsDefault.items() if k != "backend"},  # not the user's matplotlibrc

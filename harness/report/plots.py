@@ -23,13 +23,14 @@ T = TypeVar("T")
 MOST_PANELS = 12  # in a gallery with a panel for each problem
 MOST_SWEEPS = 24
 MOST_SOLVERS = 28
-ERRORS = (1e-16, 1e2)  # errors beyond these are drawn at them
+WORST = 100  # a larger error is drawn at this one
 
 
 class Plots:
     def __init__(self, summary: Summary, pens: dict[str, Pen]) -> None:
         self.summary = summary
         self.pens = [pens[solver] for solver in summary.solvers[:MOST_SOLVERS]]
+        self.floor = min(summary.accuracies, default=1) / 1000  # a smaller error is drawn at it
         self.solvable = [p for p in summary.problems if p.outcome is Outcome.OPTIMAL]
 
     def timings(self) -> list[Gallery]:
@@ -55,7 +56,8 @@ class Plots:
         text = (
             "Each line follows a solver as its tolerance tightens, one call a point. Lower and"
             " further left is better. Dotted lines are the accuracies. A hollow point is not"
-            f" verified at any of them, and its time counts nowhere else.{aside}"
+            " verified at any of them, and its time counts nowhere else. Errors are clipped to"
+            f" between {words.power(self.floor)} and {WORST}.{aside}"
         )
         return self._gallery("error-time", "Error against time", text, panels)
 
@@ -122,7 +124,7 @@ class Plots:
         cells = self.summary.cells(problem, pen.name)
         passed = [c for c in cells if c.verdict is Verdict.VERIFIED]
         return [
-            (1000 * r.seconds, min(max(r.error, ERRORS[0]), ERRORS[1]), is_verified)
+            (1000 * r.seconds, min(max(r.error, self.floor), WORST), is_verified)
             for r in ladder(cells)
             if r.error is not None and r.seconds > 0
             for is_verified in [any(r.error <= c.accuracy for c in passed)]
@@ -142,7 +144,12 @@ class Plots:
         ax.set(xlabel="time (ms)", ylabel="error")
         ax.yaxis.labelpad = 0
         _logarithmic(ax.xaxis, min(times), max(times))
-        _logarithmic(ax.yaxis, min(errors), max(errors), write=words.power)
+        _logarithmic(
+            ax.yaxis,
+            min(errors),
+            max(errors),
+            write=lambda t: words.power(t) if t < 1 else f"{t:g}",
+        )
 
     def _sweep(
         self, key: str, problems: dict[float, ProblemRecord], accuracy: float, ax: Axes

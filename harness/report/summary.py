@@ -61,11 +61,12 @@ class Summary:
             places.update({s.solver: place for place, s in enumerate(ranking.standings)})
         self.solvers.sort(key=lambda solver: places[solver])
 
-        self.false_claims: dict[str, list[tuple[ProblemRecord, str]]] = {}
-        for solver in self.solvers:
-            for problem in self.problems:
-                if why := false_claim(self.cells(problem, solver)):
-                    self.false_claims.setdefault(solver, []).append((problem, why))
+        claims = {
+            s: [(p, why) for p in self.problems if (why := false_claim(self.cells(p, s)))]
+            for s in self.solvers
+        }
+        worst_first = sorted(claims, key=lambda s: -len(claims[s]))
+        self.false_claims = {s: claims[s] for s in worst_first if claims[s]}
 
     def cell(self, problem: ProblemRecord, solver: str, accuracy: float) -> Cell | None:
         return self._cells.get((problem.name, problem.digest, solver, accuracy))
@@ -88,7 +89,9 @@ class Summary:
         groups = [self.solvers]
         if len(self.solvers) > width:
             raw = [s for s in self.solvers if s.endswith("[raw]")]
-            groups = [[s for s in self.solvers if s not in raw], raw]
+            rest = [s for s in self.solvers if s not in raw]
+            places = {f"{s}[raw]": k for k, s in enumerate(rest)}
+            groups = [rest, sorted(raw, key=lambda s: places.get(s, len(rest)))]
         bands = []
         for group in filter(None, groups):
             parts = -(-len(group) // width)
@@ -105,6 +108,8 @@ class Summary:
             f" {words.count(len(self.problems), 'problem')}:"
             f" {verified:,} of {words.count(done, 'cell')} verified."
         )
+        if self.run.settings.get("jobs", 1) != 1:
+            text += " Several problems ran at a time, which affects timings."
         if not self.is_finished:
             text += (
                 f" The run is unfinished, with {done:,} of its {self.run.planned:,} cells;"
@@ -140,7 +145,7 @@ def false_claim(cells: list[Cell]) -> str:
     """
     for cell in cells:
         if cell.verdict is Verdict.WRONG and cell.converged is not False:
-            return cell.reason or "its answer is wrong"
+            return words.cut(cell.reason) or "its answer is wrong"
     rungs = ladder(cells)
     tols = [r.tol for r in rungs]
     is_whole = TIGHTEST in tols or tols == [IGNORED_TOL]

@@ -9,8 +9,6 @@ from . import words
 from .ranking import SHIFT, Standing, quartiles
 from .summary import NO_SOLUTION, Ranking, Summary, timed
 
-LONGEST_REASON = 300
-
 
 class Best(str):
     """Text to set in bold."""
@@ -38,7 +36,7 @@ def answer(summary: Summary) -> Table:
 def false_claims(summary: Summary) -> Table:
     rows = [[s, p.name, why] for s, found in summary.false_claims.items() for p, why in found]
     head = ["Solver", "Problem", "What happened"]
-    return Table("Claimed success while wrong", head, "lll", [[*r[:2], _cut(r[2])] for r in rows])
+    return Table("Claimed success while wrong", head, "lll", rows)
 
 
 def standing(ranking: Ranking, s: Standing) -> list[str]:
@@ -118,7 +116,7 @@ def details(summary: Summary, problem: ProblemRecord) -> Table:
             time = words.entry(c) if timed(c) else ""
             measures = words.size(c.peak_bytes), words.power(c.error), words.number(c.margin, 8)
             start = solver, words.accuracy(c.accuracy), c.verdict
-            table.rows.append([*start, time, spread(c), *measures, _cut(c.reason)])
+            table.rows.append([*start, time, spread(c), *measures, words.cut(c.reason)])
     return table
 
 
@@ -129,27 +127,35 @@ def reasons(summary: Summary, solver: str) -> list[tuple[ProblemRecord, str, lis
         groups = defaultdict(list)
         for cell in summary.cells(problem, solver):
             if cell.verdict is not Verdict.VERIFIED:
-                groups[cell.verdict, _cut(cell.reason)].append(cell)
+                groups[cell.verdict, words.cut(cell.reason)].append(cell)
         found += [(problem, reason, cells) for (_, reason), cells in groups.items()]
     return found
 
 
-def setup(summary: Summary) -> Table:
-    run = summary.run
+def setup(summary: Summary) -> list[tuple[str, str]]:
+    run, hosts = summary.run, sorted({c.host for c in summary.run.cells} - {""})
+    machine = dict(run.machine)
+    if isinstance(memory := machine.get("memory"), int):
+        machine["memory"] = f"{memory / 2**30:.3g} GiB"
+    facts = {
+        "Started": run.started.replace("T", " "),
+        "Settings": run.settings,
+        "Seeds": "A generated problem's name holds its parameters, and its seed unless that is 0.",
+        "Machine": machine,
+        "Hosts": hosts if len(hosts) > 1 else None,
+        "Versions": run.versions,
+    }
+    return [(name, _spell(value)) for name, value in facts.items() if value]
 
-    def spell(value: object) -> str:
-        if isinstance(value, dict):
-            return "; ".join(f"{k} {spell(v)}" for k, v in value.items() if v not in (None, [], {}))
-        if isinstance(value, list | tuple):
-            return ", ".join(map(spell, value))
-        return words.number(value, 12) if isinstance(value, float) else str(value)
 
-    facts = {"Started": run.started, "Settings": run.settings, "Machine": run.machine}
-    facts |= {"Hosts": sorted({c.host for c in run.cells} - {""}), "Versions": run.versions}
-    if len(facts["Hosts"]) < 2:
-        del facts["Hosts"]
-    return Table("Set-up", ["", ""], "ll", [[k, spell(v)] for k, v in facts.items() if v])
-
-
-def _cut(reason: str) -> str:
-    return reason if len(reason) <= LONGEST_REASON else reason[: LONGEST_REASON - 1] + "…"
+def _spell(value: object, key: str = "") -> str:
+    if isinstance(value, dict):
+        given = ((k, v) for k, v in value.items() if v is not None and v is not False)
+        return "; ".join(f"{k} {_spell(v, k)}" for k, v in given)
+    if isinstance(value, list | tuple):
+        return ", ".join(_spell(item, key) for item in value)
+    if not isinstance(value, int | float) or isinstance(value, bool):
+        return str(value)
+    if key == "accuracies":
+        return words.accuracy(value)
+    return words.number(value, 12) + " s" * (key in ("timeout", "budget", "warm_up"))

@@ -4,11 +4,12 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from rich.cells import cell_len, chop_cells
 from rich.console import Console, RenderableType
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from ..records import Cell, ProblemRecord
@@ -88,7 +89,7 @@ def _parts(summary: Summary) -> Iterator[RenderableType]:
 
 def _layout(summary: Summary) -> list[Columns]:
     """The fewest bands that fit, with verdicts in full if there is room."""
-    for most in range(len(summary.solvers), 0, -1):
+    for most in range(min(len(summary.solvers), WIDTH // 5), 0, -1):
         for is_short in (False, True):
             bands = [_columns(summary, band, is_short) for band in summary.bands(most)]
             if all(columns.spare >= 0 for columns in bands):
@@ -157,9 +158,10 @@ def _answer(summary: Summary) -> Iterator[RenderableType]:
             )
         yield from (Text(), table)
     if summary.false_claims:
-        claims = (
-            f"{words.plain(solver)} ({words.count(len(found), 'problem')})"
-            for solver, found in summary.false_claims.items()
-        )
-        yield Text()
-        yield Text.assemble(("Claimed success while wrong: ", "bold red"), ", ".join(claims))
+        by_count = groupby(summary.false_claims, lambda solver: len(summary.false_claims[solver]))
+        table = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+        for count, solvers in by_count:
+            table.add_row(
+                f"on {words.count(count, 'problem')}", Text(words.plain(", ".join(solvers)))
+            )
+        yield from (Text(), Text("Claimed success while wrong", "bold red"), table)

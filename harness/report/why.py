@@ -18,7 +18,7 @@ from marginbench.datasets.problem import Array
 from ..records import Picture, ProblemRecord
 from . import words
 from .figures import GREY, INK, Gallery, Panel
-from .geometry import CLASSES, Scene
+from .geometry import BOUNDARY, CLASSES, Scene
 
 VISIBLE = 0.01  # the least margin, as a share of the data's extent, whose balls can be seen
 GENERATED = "planted[n=24,d=2,margin=1.5,support=3]"
@@ -57,7 +57,7 @@ def steps(points: Array, labels: Array, w: Array) -> list[Step]:
     )
     slid = widest(max(turns, key=abs))
     level = slid.level + 0.4 * slid.radius
-    return [*(Step(slid.u, level, share * slid.radius) for share in (0.3, 0.6)), slid, best]
+    return [*(Step(slid.u, level, share * slid.radius) for share in (0.36, 0.6)), slid, best]
 
 
 def example(name: str, picture: Picture, w: list[float]) -> tuple[str, Scene, list[Step]]:
@@ -90,19 +90,20 @@ def gallery(problems: list[ProblemRecord]) -> Gallery:
         examples = [example(name, Picture(made.X.tolist(), made.y.tolist(), []), made.w)]
     source, scene, found = max(examples, key=clarity)
     panels = []
-    for (title, note), step in zip(CAPTIONS.items(), found, strict=True):
+    befores = None, None, found[1], found[2]
+    for (title, note), step, before in zip(CAPTIONS.items(), found, befores, strict=True):
         note += f" Radius {words.number(step.radius * scene.unit[0])}."
-        panels.append(Panel(title, note, partial(_draw, scene, step)))
+        panels.append(Panel(title, note, partial(_draw, scene, step, before)))
     text = (
         "The constraint y (w·x + b) ≥ 1 says that a ball of radius 1/‖w‖ about each row stays on"
         " its own side of the hyperplane. To minimise ‖w‖ is to make the balls as large as they can"
-        " be, and their diameter 2/‖w‖ is then the margin. Balls that touch are outlined."
-        f" Computed from {source}."
+        " be, and their diameter 2/‖w‖ is then the margin. Balls that touch are outlined, and a"
+        f" dashed line is the hyperplane of the step before. Computed from {source}."
     )
     return Gallery("why", "Why this is the maximum margin", text, panels, columns=2)
 
 
-def _draw(scene: Scene, step: Step, ax: Axes) -> None:
+def _draw(scene: Scene, step: Step, before: Step | None, ax: Axes) -> None:
     scene.frame(ax, ("x₁", "x₂"))
     touches = step.touches(scene.points)
     for label, (colour, _) in CLASSES.items():
@@ -115,4 +116,6 @@ def _draw(scene: Scene, step: Step, ax: Axes) -> None:
             if len(centres):
                 ax.add_collection(EllipseCollection(size, size, 0, **place, **look), autolim=False)  # type: ignore[arg-type]
         ax.plot(*scene.points[scene.labels == label].T, ".", color=GREY, ms=2.5, mew=0, zorder=3)
+    if before:
+        ax.plot(*scene.ends(before.u, -before.level).T, **BOUNDARY, zorder=3)
     ax.plot(*scene.ends(step.u, -step.level).T, color=INK, linewidth=1.6, zorder=4)

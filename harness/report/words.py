@@ -19,6 +19,10 @@ def plain(text: object) -> str:
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in line)
 
 
+def cut(reason: str, most: int = 300) -> str:
+    return reason if len(reason) <= most else reason[: most - 1] + "…"
+
+
 def number(value: float | None, digits: int = 3) -> str:
     """Such as 0.25, 1e-6 or 3.1e8."""
     if value is None:
