@@ -36,7 +36,7 @@ class Example(NamedTuple):
         )
         if verdict in (Verdict.WRONG, Verdict.INACCURATE):
             truth = self.optimum.outcome, self.optimum.margin is None
-            return verdict, words[:3], self.cell.converged, truth
+            return verdict, words[:3], truth
         # The exception's type and the start of its message, or the signal.
         return verdict, words if verdict is Verdict.CRASHED else words[:3]
 
@@ -75,7 +75,9 @@ class Reduction:
             self.tries += 1
             with suppress(Unchecked):
                 example = self.examine(problem)
-                if example.kind == self.first.kind and example.error >= least:
+                # A false claim of success must not turn into honestly giving up.
+                gives_up = self.best.cell.converged and example.cell.converged is False
+                if example.kind == self.first.kind and example.error >= least and not gives_up:
                     self.best = example
                     on_progress(problem)
                     return True
