@@ -62,9 +62,12 @@ class Cell(Struct, omit_defaults=True):
     peak_bytes: int | None = None
     output: str = ""  # the end of what a failing solver printed
     ladder: list[Rung] = []
+    waits: list[float] = []  # the part of each sample spent waiting for a core; empty if none was
     host: str = ""
     machine: str = ""  # a hash of the kind of machine
-    calibration: float | None = None  # seconds of a fixed workload, while the samples were taken
+    calibration: float | None = (
+        None  # CPU seconds of a fixed workload, while the samples were taken
+    )
     key: str = ""  # of all that it depends on; a run reuses a cell with the same key
 
     @property

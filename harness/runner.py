@@ -5,12 +5,14 @@ import platform
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from datetime import datetime
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from marginbench.datasets import InputError, Problem
+from marginbench.datasets import InputError, Problem, load
+from marginbench.datasets.errors import unknown
 
 from . import store
 from .records import COLUMNS, Cell, ProblemRecord, rows
@@ -53,6 +55,8 @@ def run(
     """
     import pandas as pd
 
+    for key in sorted(reading.keys() - signature(load).parameters.keys()):
+        raise unknown("keyword", key, [*signature(run).parameters, *signature(load).parameters])
     given: dict[str, Any] = {"accuracies": listed(accuracies) or None, "repeats": repeats}
     given |= {"timeout": timeout, "budget": budget, "warm_up": warm_up, "memory": memory}
     given |= {"seed": seed, "threads": threads, "jobs": jobs}

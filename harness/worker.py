@@ -9,13 +9,13 @@ import math
 import signal
 import weakref
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from marginbench.datasets import Problem, names
 from marginbench.solvers.registry import BUILTIN
 
 from .isolation import calls
-from .isolation.calls import Declared
+from .isolation.calls import Call, Declared
 from .isolation.process import IMPORTING, Child, Failure, Nursery
 from .isolation.shared import Shared
 from .verdicts import Verdict
@@ -26,12 +26,6 @@ __all__ = ["Call", "ChangedInput", "Declared", "Failure", "Worker"]
 WARM_UP = 15.0  # seconds, not counting numba's compiler
 LEAK = 2**27  # bytes that a process may keep from one problem to the next
 GRACE = 0.05  # seconds for the messages around a call
-
-
-class Call(NamedTuple):
-    answer: Any  # whatever the solver returned, for the checker to judge
-    seconds: float
-    peak_bytes: int  # beyond the problem and the loaded libraries
 
 
 class ChangedInput(Failure):
@@ -86,7 +80,7 @@ class Worker:
         # Comparing the input with the original is not the solver's time.
         slack = GRACE + sum(size for _, size in self._problem.layout[1]) / 1e9
         try:
-            answer, seconds, peak, is_intact = self._ask(
+            done, is_intact = self._ask(
                 calls.call, tol, timeout=timeout + slack, memory=self._loaded + self.memory
             )
         except Failure as failure:
@@ -95,15 +89,15 @@ class Worker:
             if child.is_alive and not self._ask(calls.is_intact):
                 child.close()
             raise
-        peak = max(peak, child.peak, self._loaded) - self._loaded
+        peak = max(done.peak_bytes, child.peak, self._loaded) - self._loaded
         if not is_intact:
             child.close()
             raise ChangedInput(Verdict.FAILED, "it changed its input; copy X and y first")
         if peak > self.memory:
             raise child.fail(Verdict.OUT_OF_MEMORY, "went past the memory limit")
-        if seconds > timeout:
+        if done.seconds > timeout:
             raise self._late(child, timeout)
-        return Call(answer, seconds, peak)
+        return done._replace(peak_bytes=peak)
 
     @property
     def output(self) -> str:

@@ -22,6 +22,8 @@ from marginbench.solvers.solver import NotInstalled
 from . import nursery
 from .shared import Layout, View
 
+_CLEAR_REFS, _SCHEDSTAT = Path("/proc/self/clear_refs"), Path("/proc/thread-self/schedstat")
+
 _solvers: dict[str | bytes, Solver] = {}
 _solver: Solver
 _view: View | None = None
@@ -34,6 +36,13 @@ class Declared(NamedTuple):
     skip_reason: str | None
     uses_tol: bool
     detects_non_separable: bool
+
+
+class Call(NamedTuple):
+    answer: Any  # whatever the solver returned, for the checker to judge
+    seconds: float
+    peak_bytes: int  # beyond the problem and the loaded libraries
+    waited: float  # the part of the seconds spent waiting for a core
 
 
 class Compiler:
@@ -107,30 +116,42 @@ def warm_up() -> int:
     return _in_use()
 
 
-def call(tol: float) -> tuple[Any, float, int, bool]:
-    """The answer, its seconds, the process's peak bytes, and whether the input is intact."""
+def call(tol: float) -> tuple[Call, bool]:
+    """The call, with the whole process's peak, and whether the input is intact."""
     assert _view
-    answer, seconds, peak = _timed(_view.problem(), tol)
+    done = _timed(_view.problem(), tol)
     if _compiler.has_run and _compiler.is_excused and _view.is_intact():
         nursery.tell("compiling", False)
-        answer, seconds, peak = _timed(_view.problem(), tol)
+        done = _timed(_view.problem(), tol)
         _compiler.is_excused = not _compiler.has_run  # to compile on every call is its own cost
-    return _portable(answer, _view.problem().d), seconds, peak, _view.is_intact()
+    return done, _view.is_intact()
 
 
 def is_intact() -> bool:
     return _view is None or _view.is_intact()
 
 
-def _timed(problem: Problem, tol: float) -> tuple[Any, float, int]:
+def _timed(problem: Problem, tol: float) -> Call:
     _compiler.listen()
     with suppress(OSError):  # on Linux the peak starts again from here
-        Path("/proc/self/clear_refs").write_bytes(b"5")
+        _CLEAR_REFS.write_bytes(b"5")
+    d, waited = problem.d, _waited()
     start = time.perf_counter()
     answer = _solver(problem, tol)
     seconds = time.perf_counter() - start
+    waited = _waited() - waited
     unit = 1 if sys.platform == "darwin" else 1024
-    return answer, seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    # A wait longer than the call came just outside it.
+    return Call(_portable(answer, d), seconds, peak, waited if waited < seconds else 0.0)
+
+
+def _waited() -> float:
+    """The seconds that this thread has been ready to run with no core free, where Linux tells."""
+    try:
+        return int(_SCHEDSTAT.read_bytes().split()[1]) / 1e9
+    except OSError:
+        return 0.0
 
 
 def _find(spec: str | bytes) -> Solver:

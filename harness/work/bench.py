@@ -62,11 +62,11 @@ class Bench:
             worker.unload()
 
     def _hire(self, task: Task) -> None:
-        """Start the imports. Built-in solvers share them, as do the variants of one plug-in."""
+        """Start the imports. Built-in solvers share them, as do the solvers of one file."""
         families: dict[str | bytes, list[str | bytes]] = defaultdict(list)
         for entry in task.entries:
             if (spec := entry.entrant.spec) not in self.workers and not entry.entrant.missing:
-                family = spec if isinstance(spec, bytes) else names.parse(spec)[0]
+                family = spec if isinstance(spec, bytes) else names.parse(spec)[0].rsplit(":", 1)[0]
                 families["" if is_builtin(spec) else family].append(spec)
         for specs in families.values():
             nursery = Nursery(task.settings.threads)

@@ -36,6 +36,7 @@ class Step:
     result: Result  # the worst, once there are repeats
     peak_bytes: int
     samples: list[float] = field(default_factory=list)
+    waits: list[float] = field(default_factory=list)
     is_spoiled: bool = False  # a repeat gave no answer
     is_late: bool = False  # a repeat timed out
 
@@ -140,7 +141,7 @@ class Trial:
     def _try(self, tol: float) -> None:
         start = time.perf_counter()
         try:
-            answer, seconds, peak = self._call(tol)
+            answer, seconds, peak, _ = self._call(tol)
         except Failure as failure:
             self.spent += time.perf_counter() - start
             self.failure = Failure(
@@ -158,7 +159,7 @@ class Trial:
 
     def _sample(self, step: Step) -> None:
         try:
-            answer, seconds, peak = self._call(step.tol)
+            answer, seconds, peak, waited = self._call(step.tol)
         except Failure as failure:
             if failure.verdict is Verdict.TIMEOUT:  # which never takes away a pass
                 step.is_late = True
@@ -169,6 +170,7 @@ class Trial:
             return
         result = self._check(answer, step)
         step.samples.append(seconds)
+        step.waits.append(waited)
         step.peak_bytes = max(step.peak_bytes, peak)
         lost = [a for a in self.open if step.passes(a) and not result.passes(a)]
         if lost and (result.error is None or not result.error < NEAR * min(lost)):
@@ -204,6 +206,8 @@ class Trial:
             self.subject.record, accuracy, verdict, ladder=list(self.ladder), **more
         )
         cell.samples = [_rounded(seconds) for seconds in cell.samples]
+        if step and cell.samples and any(step.waits):
+            cell.waits = [_rounded(seconds) for seconds in step.waits]
         if step:
             cell.tol, cell.converged, cell.peak_bytes = step.tol, step.converged, step.peak_bytes
             cell.error, cell.margin = step.result.error, step.result.margin

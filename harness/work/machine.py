@@ -71,14 +71,14 @@ class Calibration:
     def _sample(self) -> float:
         """The interpreter, small array operations and BLAS, as solvers mix them."""
         A, total = self._matrix, 0.0
-        for count in (2, 8):  # the first pass only fills the caches
-            start = time.perf_counter()
+        for count in (1, 4):  # the first pass only fills the caches
+            start = time.thread_time()  # waiting for a core is measured for each call instead
             for _ in range(count):
                 total += (A @ A)[0, 0] + sum(i * i for i in range(500))
                 for row in A[:16]:
                     total += np.maximum(A @ row, 1).sum()
         self._last = time.perf_counter()
-        return self._last - start
+        return time.thread_time() - start
 
 
 def _processor() -> str:

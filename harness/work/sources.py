@@ -5,6 +5,7 @@ Imports are read from the text, not observed, so that one inside a function coun
 
 import ast
 import io
+import os
 import pickle
 import sys
 import sysconfig
@@ -66,32 +67,34 @@ def trace(files: Iterable[Path], modules: Iterable[str] = ()) -> tuple[set[Path]
     waiting = list(files)
     roots = [*dict.fromkeys(file.parent for file in waiting if not is_installed(file)), *folders()]
 
-    def follow(name: str, places: list[Path]) -> None:
+    @cache
+    def follow(name: str, *places: Path) -> None:
         top, _, rest = name.partition(".")
         if top == "marginbench":
             waiting.extend(_module_files(rest, [OURS]))
         elif top not in sys.stdlib_module_names and top != "__main__":
-            found = _module_files(name, places) or _elsewhere(name)
+            found = _module_files(name, places) or (_elsewhere(name) if places else [])
             waiting.extend(found)
             outside.update([] if found else [top])
 
     for name in modules:
-        follow(name, roots)
+        follow(name, *roots)
     while waiting:
         if (file := waiting.pop()) in local:
             continue
         local.add(file)
+        near = [] if is_ours(file) else [file.parent, *roots]
         for level, name in _mentions(file):
             if level < 0:  # a string may name a module, a built-in solver or a library for ctypes
-                places = [] if is_ours(file) else [file.parent, Path.cwd()]
+                places = [file.parent, Path.cwd()]
                 if name.endswith(CODE):
                     waiting.extend((p / name).resolve() for p in places if (p / name).is_file())
-                elif name in BUILTIN and places:
-                    follow(builtin_module(name), [])
+                elif name in BUILTIN:
+                    follow(builtin_module(name))
                 elif all(part.isidentifier() for part in name.split(".")):
                     waiting.extend(_module_files(name, places[:1]))
             elif level == 0:
-                follow(name, [] if is_ours(file) else [file.parent, *roots])
+                follow(name, *near)
             elif level <= len(file.parents):
                 waiting.extend(_module_files(name, [file.parents[level - 1]]))
     return local, outside
@@ -123,6 +126,7 @@ def is_installed(path: Path) -> bool:
     return is_standard or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 
 
+@cache
 def is_ours(path: Path) -> bool:
     return any(path.is_relative_to(package) for package in PACKAGES)
 
@@ -141,8 +145,8 @@ def _module_files(name: str, roots: Iterable[Path]) -> list[Path]:
     for place in roots:
         found = []
         for part in filter(None, name.split(".")):
-            options = [place / part / "__init__.py", *(place / (part + s) for s in all_suffixes())]
-            found += [file for file in options if file.is_file()][:1]
+            options = [f"{place}/{part}{end}" for end in ("/__init__.py", *all_suffixes())]
+            found += [*map(Path, filter(os.path.isfile, options))][:1]
             if not (place := place / part).is_dir():
                 break
         if found:
@@ -170,13 +174,18 @@ def _mentions(file: Path) -> list[tuple[int, str]]:
 @cache
 def _read(file: Path, modified: int) -> tuple[tuple[int, str], ...]:
     try:
-        return tuple(_walk(ast.parse(file.read_bytes())))
+        return tuple(_walk(ast.parse(file.read_bytes()), with_strings=not is_ours(file)))
     except (SyntaxError, ValueError):
         return ()
 
 
-def _walk(tree: ast.AST) -> Iterator[tuple[int, str]]:
-    for node in ast.walk(tree):
+def _walk(tree: ast.AST, with_strings: bool) -> Iterator[tuple[int, str]]:
+    nodes = [tree]
+    while nodes:
+        node = nodes.pop()
+        nodes += [
+            n for n in ast.iter_child_nodes(node) if with_strings or not isinstance(n, ast.expr)
+        ]
         match node:
             case ast.Import(names=names):
                 yield from ((0, alias.name) for alias in names)
