@@ -103,6 +103,8 @@ def _is_whole(cell: str) -> bool:
 
 def _rows(block: Block, delimiter: str) -> Iterator[Row]:
     """The rows that are not blank, each with the line on which it starts."""
+    if block[1].isspace():
+        return
     first, lines = block[0], io.StringIO(block[1].decode()).readlines()
     if delimiter == " ":
         lines = [re.sub("^# +", "#", line.replace("\t", " ").strip()) + "\n" for line in lines]

@@ -122,11 +122,11 @@ def complete_rows(table: Table, missing: dict[int | None, Array], options: Optio
 
 def matrix(table: Table, rows: Array, omitted: set[int], found: Survey) -> Matrix:
     """X, with each text column replaced by its 0/1 columns, in the order of their values."""
-    values = table.values if len(rows) == table.values.shape[0] else table.values[rows]
     parts, start = [], 0
     for j in [*sorted({*omitted, *found.texts, *found.truths}), table.width]:
         if start < j:
-            part = values if j - start == table.width else values[:, start:j]
+            part = table.values if j - start == table.width else table.values[:, start:j]
+            part = part if len(rows) == part.shape[0] else part[rows]
             _check_sizes(table, part, rows, start)
             parts.append(part)
         if j in found.truths or j in found.texts:

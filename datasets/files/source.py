@@ -20,6 +20,7 @@ from ..errors import InputError
 HEAD = 2**16  # bytes in the first block, which is all that the format is told from
 BLOCK = 2**20
 LONGEST_LINE = 2**26
+SAMPLE = 2**23  # bytes from which the size of the whole is foretold
 LARGEST_TEXT = 2**30  # for `read_text`
 
 ENCODINGS = [
@@ -105,7 +106,7 @@ class Source:
 
     def fits(self, size: float, *, so_far: bool = False) -> None:
         """Refuse a size past the limit; a size `so_far` is first scaled up to the whole file."""
-        if so_far and self._unpacked > LONGEST_LINE:
+        if so_far and self._unpacked > SAMPLE:
             size /= self._done() or 1
         if size > self.limit:
             raise InputError(

@@ -66,7 +66,7 @@ def read(blocks: Iterator[Block], source: Source, options: Options) -> Table:
                 counts.add(len(row))
             values.add(list(map(cells, row.values() if is_sparse else row)))
             where.add(number)
-            source.fits(values.nbytes + indices.nbytes)
+            source.fits(values.nbytes + indices.nbytes, so_far=True)
     except InputError:
         raise
     except (arff.ArffException, ValueError, IndexError, TypeError, csv.Error) as error:

@@ -57,7 +57,7 @@ def read(path: str | Path, C: float | None, reading: dict[str, Any]) -> "Problem
 @contextmanager
 def _bar(name: str) -> Iterator[Callable[[float], None]]:
     """Progress on standard error, once reading has taken long enough to be noticed."""
-    due, bar = time.monotonic() + 0.3, None
+    due, bar = time.monotonic() + 0.5, None
 
     def show(share: float) -> None:
         nonlocal bar
