@@ -24,3 +24,28 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	MYPYPATH=.venv/typed $(BIN)/mypy -p marginbench
+
+# Guard a solver: `make baseline`, change it, `make regress`. An empty SOLVER means the suite's.
+SUITE ?= quick
+SOLVER ?= exact
+BASELINE ?= results/baseline
+GUARDED = $(BIN)/marginbench run '$(SUITE)' $(if $(SOLVER),--solver '$(SOLVER)') --repeats 15
+
+.PHONY: baseline regress chaos alarms many-cells
+
+baseline: install
+	$(GUARDED) --out '$(BASELINE)'
+
+regress: install
+	@test -d '$(BASELINE)' || { echo 'There is no $(BASELINE); run `make baseline` first.'; exit 2; }
+	new=results/regress-$$(date +%F_%H-%M-%S) && $(GUARDED) --out $$new && \
+	  $(BIN)/marginbench compare '$(BASELINE)' $$new
+
+chaos: install
+	$(BIN)/python tests/long/chaos.py
+
+alarms: install
+	$(BIN)/python tests/long/alarms.py
+
+many-cells: install
+	$(BIN)/python tests/long/many_cells.py
