@@ -9,7 +9,7 @@ from urllib.parse import quote
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from . import tables, words
-from .summary import NO_SOLUTION, Summary, timed
+from .summary import Summary, timed
 
 VERIFIED = (
     "For each problem, marginbench first proves the outcome: it bounds the distance to the unique"
@@ -81,8 +81,7 @@ def _fill(name: str, summary: Summary, escape: Callable[[Any], str] | None, **mo
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals |= {"tables": tables, "words": words, "timed": timed}
-    environment.globals |= {"VERIFIED": VERIFIED, "NO_SOLUTION": NO_SOLUTION}
+    environment.globals |= {"tables": tables, "words": words, "timed": timed, "VERIFIED": VERIFIED}
     return environment.get_template(name).render(summary=summary, run=summary.run, **more)
 
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 from scipy.spatial import ConvexHull
 
 from marginbench.datasets import InputError, Problem
@@ -18,14 +17,13 @@ from ..verdicts import Outcome
 from . import words
 from .figures import ASPECT, COLOURS, GREY, INK, Gallery, Panel, Pen
 from .picture import NEAR, view
+from .scene import CLASSES, Scene
 
 if TYPE_CHECKING:
     from marginbench.solvers import Answer
 
     from ..optimum import Optimum
 
-# The classes are pale, which leaves the strong colours to the solvers.
-CLASSES = {1: ("#8fb0d1", "o"), -1: ("#d9b48a", "s")}
 KEY = (
     "Blue circles are the positive class and tan squares the negative one. The black line is the"
     " proved hyperplane, and the dashed ones are its boundaries at ±1. Support vectors are"
@@ -37,71 +35,6 @@ BOUNDARY: Any = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (4, 3))}
 SLACK: Any = {"color": GREY, "linewidth": 0.5, "alpha": 0.6, "zorder": 1}
 LABEL: Any = {"size": 9, "bbox": {"fc": "white", "ec": "none", "alpha": 0.85, "pad": 1.5}}
 Lines = list[tuple[Pen, list[float]]]  # w1, w2 and b, in the picture's coordinates
-
-
-class Scene:
-    """A picture in coordinates (x − origin) / unit, so that no offset or unit upsets the plot.
-
-    The frame holds the points `seen`, by default every row.
-    """
-
-    def __init__(self, picture: Picture, seen: Array | None = None) -> None:
-        self.points, self.labels = np.array(picture.points), np.array(picture.labels)
-        self.weights = np.array(picture.weights)
-        seen = self.points if seen is None else seen
-        middle, span = (seen.max(axis=0) + seen.min(axis=0)) / 2, np.ptp(seen, axis=0)
-        self.is_flat = picture.projected and span[1] <= 1e-12 * span[0]  # as when d = 1
-        self.is_true = not picture.projected and span.max() <= 20 * span.min()  # keeps angles
-        span = np.where(span > 0, span, span.max() or 1.0)
-        if self.is_true:
-            span = max(span[0] / ASPECT, span[1]) * np.array([ASPECT, 1])
-        self.unit = 10 ** np.floor(np.log10(np.full(2, span[1]) if self.is_true else span))
-        self.origin = np.where(
-            abs(middle) > 100 * span, np.round(middle / self.unit) * self.unit, 0
-        )
-        self.unit[(self.unit >= 0.01) & (self.unit <= 100)] = 1
-        self.points = (self.points - self.origin) / self.unit
-        self.middle, self.span = (middle - self.origin) / self.unit, 1.12 * span / self.unit
-        if self.is_flat:  # each class gets a row of its own
-            self.points[:, 1], self.middle[1], self.span[1] = self.labels, 0, 5
-        self.in_view = (abs(self.points - self.middle) <= self.span / 2).all(axis=1)
-
-    def frame(self, ax: Axes, names: tuple[str, str]) -> None:
-        low, high = self.middle - self.span / 2, self.middle + self.span / 2
-        ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-        for axis, name, origin, unit in zip(
-            (ax.xaxis, ax.yaxis), names, self.origin, self.unit, strict=True
-        ):
-            if origin:
-                shift = min((words.power(abs(origin), 15), words.number(abs(origin), 15)), key=len)
-                name += f" {'−' if origin > 0 else '+'} {shift}"
-            axis.set_label_text(name + (f", in units of {words.number(unit)}" if unit != 1 else ""))
-            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-            axis.set_major_formatter(FuncFormatter(lambda v, _: f"{v:g}".replace("-", "−")))
-        if self.is_flat:
-            ax.set(ylabel="class", yticks=[-1, 1])
-
-    def plane(self, w1: float, w2: float, b: float) -> tuple[Array, float]:
-        """A hyperplane of the picture, in the scene's coordinates."""
-        w = np.array([w1, 0.0 if self.is_flat else w2])
-        return w * self.unit, b + w @ self.origin
-
-    def ends(self, w: Array, b: float, level: float = 0.0) -> Array:
-        """Two points of the line w.x + b = level, on opposite edges of the frame."""
-        k = int(np.argmax(abs(w) * self.span))  # solve for this coordinate
-        ends = self.middle + np.outer([-0.5, 0.5], self.span)
-        ends[:, k] = (level - b - w[1 - k] * ends[:, 1 - k]) / w[k]
-        return ends.clip(self.middle - 1e3 * self.span, self.middle + 1e3 * self.span)
-
-    def rows(self, ax: Axes, outlined: Array) -> None:
-        size = 4.5 if self.in_view.sum() < 120 else 3.4
-        for label, (colour, marker) in CLASSES.items():
-            for is_outlined in (False, True):
-                x, y = self.points[
-                    (self.labels == label) & (outlined == is_outlined) & self.in_view
-                ].T
-                edge = 0.8 * is_outlined
-                ax.plot(x, y, marker, color=colour, mec=INK, mew=edge, ms=size + edge, zorder=3)
 
 
 def panel(problem: ProblemRecord, picture: Picture, lines: Lines) -> Panel:

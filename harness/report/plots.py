@@ -40,7 +40,7 @@ class Plots:
         panels = [
             Panel(r.title, words.count(len(r.problems), "problem"), partial(self._profile, r))
             for r in self.summary.rankings
-            if r.best
+            if r.best and len(self.pens) > 1
         ]
         text = (
             "The share of problems that a solver verified within a given factor of the fastest"
@@ -50,7 +50,7 @@ class Plots:
         return self._gallery("profiles", "Performance profiles", text, panels)
 
     def ladders(self) -> Gallery:
-        climbed = [p for p in self.solvable if any(self._rungs(p, pen) for pen in self.pens)]
+        climbed = [p for p in self.solvable if sum(len(self._rungs(p, s)) for s in self.pens) > 1]
         shown, aside = _some(climbed, MOST_PANELS)
         panels = [Panel(p.name, words.proved(p), partial(self._ladder, p)) for p in shown]
         text = (
@@ -73,7 +73,7 @@ class Plots:
         )
         if len(found) > MOST_SWEEPS:
             text += f" The first {MOST_SWEEPS} of {len(found)} panels are shown."
-        return self._gallery("sweeps", "Time against size", text, found[:MOST_SWEEPS])
+        return self._gallery("sweeps", "How time grows", text, found[:MOST_SWEEPS])
 
     def geometry(self) -> Gallery:
         drawable = [p for p in self.summary.problems if p.picture]

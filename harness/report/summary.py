@@ -145,14 +145,14 @@ def false_claim(cells: list[Cell]) -> str:
     """
     for cell in cells:
         if cell.verdict is Verdict.WRONG and cell.converged is not False:
-            return words.cut(cell.reason) or "its answer is wrong"
+            return words.cut(cell.reason) or "Its answer is wrong."
     rungs = ladder(cells)
     tols = [r.tol for r in rungs]
     is_whole = TIGHTEST in tols or tols == [IGNORED_TOL]
     if is_whole and any(c.verdict is Verdict.INACCURATE for c in cells):
         best = min((r.error for r in rungs if r.error is not None), default=0.0)
         if rungs[-1].converged and best > FAR:
-            return f"reported convergence, but its error never fell below {words.number(best, 2)}"
+            return f"Reports convergence, but its least error is {words.number(best, 2)}."
     return ""
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from statistics import mode
 
 from rich.cells import cell_len, chop_cells
 from rich.console import Console, RenderableType
@@ -157,11 +158,25 @@ def _answer(summary: Summary) -> Iterator[RenderableType]:
                 Text(words.plain(", ".join(s.solver for s in ranking.next_best))),
             )
         yield from (Text(), table)
+    if idle := list(_never_verified(summary)):
+        yield from (Text(), Text("Never verified", "bold"), _pairs(idle))
     if summary.false_claims:
         by_count = groupby(summary.false_claims, lambda solver: len(summary.false_claims[solver]))
-        table = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 2))
-        for count, solvers in by_count:
-            table.add_row(
-                f"on {words.count(count, 'problem')}", Text(words.plain(", ".join(solvers)))
-            )
-        yield from (Text(), Text("Claimed success while wrong", "bold red"), table)
+        rows = [(f"on {words.count(n, 'problem')}", ", ".join(solvers)) for n, solvers in by_count]
+        yield from (Text(), Text("Claimed success while wrong", "bold red"), _pairs(rows))
+
+
+def _never_verified(summary: Summary) -> Iterator[tuple[str, str]]:
+    """Solvers that may be broken or not installed, each with its commonest reason."""
+    for solver in summary.solvers:
+        cells = [c for problem in summary.problems for c in summary.cells(problem, solver)]
+        if cells and not any(c.verdict is Verdict.VERIFIED for c in cells):
+            tried = [c for c in cells if c.verdict is not Verdict.SKIPPED] or cells
+            yield solver, words.cut(mode(c.reason or c.verdict for c in tried))
+
+
+def _pairs(rows: list[tuple[str, str]]) -> Table:
+    table = Table.grid(Column(overflow="fold"), Column(overflow="fold"), padding=(0, 2))
+    for row in rows:
+        table.add_row(*(Text(words.plain(text)) for text in row))
+    return table

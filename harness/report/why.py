@@ -18,7 +18,8 @@ from marginbench.datasets.problem import Array
 from ..records import Picture, ProblemRecord
 from . import words
 from .figures import GREY, INK, Gallery, Panel
-from .geometry import BOUNDARY, CLASSES, Scene
+from .geometry import BOUNDARY
+from .scene import CLASSES, Scene
 
 VISIBLE = 0.01  # the least margin, as a share of the data's extent, whose balls can be seen
 GENERATED = "planted[n=24,d=2,margin=1.5,support=3]"

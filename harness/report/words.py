@@ -32,11 +32,11 @@ def number(value: float | None, digits: int = 3) -> str:
 
 
 def power(value: float | None, digits: int = 2) -> str:
-    """An error, tolerance or accuracy, always with its exponent: 1e-1, 2.5e-7."""
+    """An error, tolerance or accuracy, with its exponent unless that is 0: 1e-1, 2.5e-7."""
     if not value or not math.isfinite(value):
         return number(value)
     head, _, exponent = f"{value:.{digits - 1}e}".partition("e")
-    return f"{float(head):.{digits}g}e{int(exponent)}"
+    return f"{float(head):.{digits}g}e{int(exponent)}".removesuffix("e0")
 
 
 def accuracy(value: float) -> str:

@@ -256,6 +256,11 @@ def test_latex_compiles(tmp_path):
     assert done.returncode == 0, done.stdout[-800:]
 
 
+def test_the_terminal_says_why_a_solver_was_never_verified(capsys):
+    cells = [made.cell_of(P, "good", 1), made.cell_of(P, "bad", Verdict.FAILED, reason="no [b]X")]
+    assert "Never verified\nbad  no [b]X\n" in text_of(made.run_of([P], cells), "terminal", capsys)
+
+
 def test_an_unknown_format_is_refused():
     with pytest.raises(InputError, match="did you mean 'html'"):
         render(made.run_of([], []), "htm")
