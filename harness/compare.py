@@ -1,4 +1,4 @@
-"""Two runs, cell by cell: what lost its verdict, went missing or became slower (docs/compare.md)."""
+"""Two runs, cell by cell: what lost its verdict, went missing or slowed (docs/compare.md)."""
 
 import math
 from collections import defaultdict

@@ -76,7 +76,7 @@ class Worker:
 
     def call(self, tol: float, timeout: float = math.inf) -> Call:
         """Time one call. Whatever became of the last one, the solver is warm and its input true."""
-        child = self._ready()
+        child = self.ready()
         # Comparing the input with the original is not the solver's time.
         slack = GRACE + sum(size for _, size in self._problem.layout[1]) / 1e9
         try:
@@ -98,6 +98,22 @@ class Worker:
         if done.seconds > timeout:
             raise self._late(child, timeout)
         return done._replace(peak_bytes=peak)
+
+    def ready(self) -> Child:
+        """Replace and warm up its process, if need be. `call` does this itself."""
+        assert self._child, "load a problem first"
+        if not self._child.is_alive:
+            self._load()
+        if self._should_warm_up and self._kind not in self._warmed:
+            try:
+                self._loaded = self._ask(
+                    calls.warm_up, timeout=self.warm_up, memory=self._loaded + self.memory
+                )
+            except Failure:  # only the real calls are judged, and we do not wait for this again
+                self._should_warm_up = False
+                return self.ready()
+            self._warmed.add(self._kind)
+        return self._child
 
     @property
     def output(self) -> str:
@@ -161,18 +177,3 @@ class Worker:
         if not self._nursery.is_alive:
             self._nursery, self._owns_nursery = Nursery(self._threads), True
         return Child(self._nursery)
-
-    def _ready(self) -> Child:
-        assert self._child, "load a problem first"
-        if not self._child.is_alive:
-            self._load()
-        if self._should_warm_up and self._kind not in self._warmed:
-            try:
-                self._loaded = self._ask(
-                    calls.warm_up, timeout=self.warm_up, memory=self._loaded + self.memory
-                )
-            except Failure:  # only the real calls are judged, and we do not wait for this again
-                self._should_warm_up = False
-                return self._ready()
-            self._warmed.add(self._kind)
-        return self._child

@@ -78,8 +78,8 @@ def _summary(found: "Comparison", threshold: float) -> Iterator[str]:
     )
     if found.drift:
         yield (
-            f"{count(found.timed, 'time')} judged against {threshold:g}x and the noise, allowing for"
-            f" the machine's drift: a fixed workload took {found.drift:.2f}x as long."
+            f"{count(found.timed, 'time')} judged against {threshold:g}x and the noise,"
+            f" allowing for the machine's drift: a fixed job took {found.drift:.2f}x as long."
         )
     if found.untimed:
         which = "Some cells were judged by verdicts only" if found.timed else "Judged verdicts only"

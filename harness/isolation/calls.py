@@ -2,13 +2,14 @@
 
 import ctypes
 import gc
+import os
 import pickle
 import reprlib
 import resource
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +22,6 @@ from marginbench.solvers.solver import NotInstalled
 
 from . import nursery
 from .shared import Layout, View
-
-_CLEAR_REFS, _SCHEDSTAT = Path("/proc/self/clear_refs"), Path("/proc/thread-self/schedstat")
 
 _solvers: dict[str | bytes, Solver] = {}
 _solver: Solver
@@ -134,7 +133,7 @@ def is_intact() -> bool:
 def _timed(problem: Problem, tol: float) -> Call:
     _compiler.listen()
     with suppress(OSError):  # on Linux the peak starts again from here
-        _CLEAR_REFS.write_bytes(b"5")
+        os.write(_opened("/proc/self/clear_refs", os.O_WRONLY), b"5")
     d, waited = problem.d, _waited()
     start = time.perf_counter()
     answer = _solver(problem, tol)
@@ -149,9 +148,14 @@ def _timed(problem: Problem, tol: float) -> Call:
 def _waited() -> float:
     """The seconds that this thread has been ready to run with no core free, where Linux tells."""
     try:
-        return int(_SCHEDSTAT.read_bytes().split()[1]) / 1e9
+        return int(os.pread(_opened("/proc/self/schedstat", os.O_RDONLY), 99, 0).split()[1]) / 1e9
     except OSError:
         return 0.0
+
+
+# Only a forked child calls these two, so what they keep is its own.
+_opened = cache(os.open)
+_self = cache(psutil.Process)
 
 
 def _find(spec: str | bytes) -> Solver:
@@ -162,7 +166,7 @@ def _find(spec: str | bytes) -> Solver:
 
 def _in_use() -> int:
     _trim(0)  # freed memory that the allocator keeps would hide the next peak
-    return psutil.Process().memory_info().rss
+    return _self().memory_info().rss
 
 
 def _portable(answer: Any, d: int) -> Any:
@@ -190,6 +194,8 @@ def _namesake(name: str) -> object:
 def _numbers(value: Any, d: int) -> Any:
     if value is None or type(value) in (float, int):
         return value
+    if type(value) is np.float64:
+        return float(value)
     with suppress(Exception):
         array = value.toarray() if sparse.issparse(value) else np.asarray(value)
         array = array.astype(float) if array.dtype == object else array

@@ -20,7 +20,7 @@ from typing import Any, NoReturn
 
 import psutil
 
-PR_SET_CHILD_SUBREAPER = 36
+PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 
 _owner: Connection
 _home: str  # the temporary folder
@@ -30,8 +30,7 @@ _spared: set[int] = set()  # processes that the imports started
 
 def main(descriptor: int) -> None:
     global _home
-    if sys.platform == "linux":  # orphans come to us, so that no descendant can slip away
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    _prctl(PR_SET_CHILD_SUBREAPER, 1)  # orphans come to us, so that no descendant can slip away
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
     _home = _use_new_folder(tempfile.mkdtemp(prefix="marginbench-"))
     signal.signal(signal.SIGTERM, _leave)
@@ -73,6 +72,7 @@ def fork() -> int:
     try:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         os.setpgid(0, 0)
+        _prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         _owner.close()
         _use_new_folder(folder)
         for stream in (1, 2):
@@ -116,6 +116,11 @@ def _serve(descriptor: int) -> None:
                 os._exit(0)
             _flush()
             tell(*reply)
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, int(value), 0, 0, 0)
 
 
 def _flush() -> None:

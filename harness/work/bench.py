@@ -4,6 +4,7 @@ This runs in a lane's process (see `lanes.py`), and tells its owner each record 
 """
 
 import platform
+import re
 import resource
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -66,7 +67,7 @@ class Bench:
         families: dict[str | bytes, list[str | bytes]] = defaultdict(list)
         for entry in task.entries:
             if (spec := entry.entrant.spec) not in self.workers and not entry.entrant.missing:
-                family = spec if isinstance(spec, bytes) else names.parse(spec)[0].rsplit(":", 1)[0]
+                family = spec if isinstance(spec, bytes) else _source(spec)
                 families["" if is_builtin(spec) else family].append(spec)
         for specs in families.values():
             nursery = Nursery(task.settings.threads)
@@ -128,3 +129,8 @@ def _proved(record: ProblemRecord, problem: Problem, optimum: Optimum) -> Proble
     if problem.d == 2 and optimum.w is not None:
         record.w, record.b = optimum.w.tolist(), optimum.b
     return record
+
+
+def _source(spec: str) -> str:
+    """The FILE of `NAME=FILE:FUNCTION[OPTIONS]`."""
+    return re.sub(r"^[\w.+-]+=|:[\w.]+$", "", names.parse(spec)[0])

@@ -1,6 +1,7 @@
 """Doing tasks on a Dask cluster, whose workers each keep a lane. Dask does all the scheduling."""
 
 import pickle
+import queue
 import sys
 import threading
 import time
@@ -60,18 +61,19 @@ class Cluster:
     def do(self, tasks: Iterable[Task]) -> Generator[Record, None, None]:
         """Each task's records when it is done. Dask gives a lost worker's task to another."""
         waiting, pending = iter(tasks), dict[Any, Task]()
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         try:
             parcel = self._submit(pickle.loads, self._parcel)
             while True:
                 # A short queue keeps memory flat, and still shows an adaptive cluster more work.
                 room = 3 * sum(self._client.nthreads().values()) + 1 - len(pending)
                 for task in islice(waiting, max(room, 0)):
-                    pending[self._submit(_do, task, parcel, self._id)] = task
+                    pending[future := self._submit(_do, task, parcel, self._id)] = task
+                    future.add_done_callback(finished.put)
                 if not pending:
                     break
-                with suppress(TimeoutError):
-                    distributed.wait(list(pending), timeout=2, return_when="FIRST_COMPLETED")
-                for future in [future for future in pending if future.done()]:
+                with suppress(queue.Empty):  # then look for new workers
+                    future = finished.get(timeout=2)
                     yield from _records(future, pending.pop(future))
             self._client.run(_dismiss, self._id, on_error="ignore")
         except (CancelledError, distributed.comm.CommClosedError, RuntimeError) as error:

@@ -139,11 +139,13 @@ class Trial:
         return check(self.subject.problem, answer, self.subject.optimum)
 
     def _try(self, tol: float) -> None:
-        start = time.perf_counter()
+        start = math.inf
         try:
+            self.worker.ready()  # a warm-up is not charged to the budget
+            start = time.perf_counter()
             answer, seconds, peak, _ = self._call(tol)
         except Failure as failure:
-            self.spent += time.perf_counter() - start
+            self.spent += max(0, time.perf_counter() - start)
             self.failure = Failure(
                 failure.verdict, f"{failure.reason} (tol = {tol:g})", failure.output
             )
