@@ -49,3 +49,24 @@ alarms: install
 
 many-cells: install
 	$(BIN)/python tests/long/many_cells.py
+
+# The figures in docs/performance.md. FILES adds data files, which are solved at C = 1.
+SEED ?= 0
+FILES ?=
+RATIOS ?= results/ratios-$(SEED)
+
+.PHONY: ratios microbenchmarks sweep clean
+
+ratios: install
+	$(BIN)/marginbench run large $(FILES) $(if $(FILES),--C 1) --seed $(SEED) --out '$(RATIOS)'
+	$(BIN)/python tests/long/ratios.py '$(RATIOS)'
+
+microbenchmarks: install
+	OMP_NUM_THREADS=1 $(BIN)/pytest tests/benchmarks/*.py --capture=no
+
+sweep: install
+	OMP_NUM_THREADS=1 $(BIN)/python tests/long/sweep.py
+
+# Compiled code is cached beside its source.
+clean:
+	rm -rf solvers/numerics/__pycache__ build *.egg-info

@@ -26,7 +26,8 @@ def generate(name: str, /, **parameters: Any) -> Problem:
     family, arguments, full_name = resolve(name, **parameters)
     if "seed" in arguments:
         arguments["rng"] = np.random.default_rng(arguments.pop("seed"))
-    problem = GENERATORS[family](**arguments)
+    with np.errstate(all="ignore"):  # Problem refuses what overflows
+        problem = GENERATORS[family](**arguments)
     problem.name = full_name
     return problem
 

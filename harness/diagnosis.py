@@ -89,8 +89,8 @@ def _other_C(problem: Problem, w: Array, b: float, small: float) -> str | None:
     if not excess(low) <= 0 <= excess(high):
         return None
     C = 10 ** brentq(excess, low, high, xtol=1e-4, maxiter=25, disp=False)
-    for digits in 1, 2, 4:
-        if _distance(problem, w, b, at(short := float(f"{C:.{digits}g}"))) <= small:
+    for short in 10.0 ** round(math.log10(C)), *(float(f"{C:.{k}g}") for k in (1, 2, 4)):
+        if _distance(problem, w, b, at(short)) <= small:
             return f"it is the optimum for C = {short:g}"
     return None
 

@@ -17,18 +17,20 @@ from ..verdicts import Unchecked
 from .verify import Data, exact, product
 
 MAX_FLOAT = 16_000  # rows in a float64 factor (2 GB)
-MAX_EXACT = 1200  # rows in an exact elimination
+MAX_EXACT = 2 * 10**6  # entries in an exact elimination
 
 
 class Basis:
     """Affinely independent rows. Measuring them from the first one removes b and any offset."""
 
     def __init__(self, data: Data, rows: Array) -> None:
-        self.data, self.rows, self.X = data, rows, data.X[rows]
+        self.data, self.rows = data, rows
+        self.X, self.used = _block(data, rows)
 
     def solve(self, g: Array, s: fmpq, t: Array, noise: fmpq) -> tuple[Array, fmpq, Array]:
         """w, b and β, with residuals under `noise` in units of the scores."""
-        w, beta = np.full(self.data.d, fmpq()), np.full(len(t), fmpq())
+        whole, g = g.copy(), g[self.used]  # in the other columns w = g
+        w, beta = np.full(len(g), fmpq()), np.full(len(t), fmpq())
         errors: list[fmpq] = []
         while True:
             beta[0] = -s - sum(beta[1:])
@@ -36,7 +38,8 @@ class Basis:
             b, e = e[0], e[1:] - e[0]
             errors.append(max(max(abs(e), default=0), max(abs(unbalanced)) * self.data.length))
             if errors[-1] <= noise:
-                return w, b, beta
+                whole[self.used] = w
+                return whole, b, beta
             is_stuck = len(errors) > 3 and errors[-1] * 1000 > errors[-4]
             step = None if is_stuck or not noise else self._rounded(unbalanced, e, errors[-1])
             dw, dbeta = step or self._exact(unbalanced, e)
@@ -60,20 +63,20 @@ class Basis:
         D = _differences(self.X)
         if sparse.issparse(D):
             return D, None, linalg.cholesky((D @ D.T).toarray().T, overwrite_a=True)
-        order = np.argsort(-self.data.extent)  # large columns first keeps small ones' digits
+        order = np.argsort(
+            -self.data.extent[self.used]
+        )  # large columns first keeps small ones' digits
         Q, R = linalg.qr(D.T[order], mode="economic")
         return D, Q[np.argsort(order)], R
 
     def _exact(self, unbalanced: Array, e: Array) -> tuple[Array, Array]:
         if len(e) == 0:
             return unbalanced, e
-        A, used = _rational(self.X)
+        A = _rational(self.X)
         D = fmpq_mat((A[1:] - A[0]).tolist())
-        right = fmpq_mat(len(e), 1, list(e)) - D * fmpq_mat(len(used), 1, list(unbalanced[used]))
+        right = fmpq_mat(len(e), 1, list(e)) - D * fmpq_mat(D.ncols(), 1, list(unbalanced))
         dbeta = (D * D.transpose()).solve(right)
-        dw = unbalanced.copy()
-        dw[used] += (D.transpose() * dbeta).entries()
-        return dw, np.array(dbeta.entries(), object)
+        return unbalanced + (D.transpose() * dbeta).entries(), np.array(dbeta.entries(), object)
 
 
 def independent(data: Data, rows: Array) -> Array:
@@ -81,7 +84,7 @@ def independent(data: Data, rows: Array) -> Array:
     rows = rows[: 4 * data.d + 4]
     if len(rows) > MAX_FLOAT:
         raise Unchecked(f"more than {MAX_FLOAT:,} rows lie on the margin")
-    D = _differences(data.X[rows])
+    D = _differences(_block(data, rows)[0])
     if sparse.issparse(D):
         gram = (D @ D.T).toarray().T
         _, order, rank, _ = linalg.lapack.dpstrf(gram, 1e-12 * gram.max(), overwrite_a=True)
@@ -93,7 +96,7 @@ def independent(data: Data, rows: Array) -> Array:
 
 def dependence(data: Data, rows: Array) -> Array | None:
     """Exact β ≠ 0 on these rows with Σ β x = 0 and Σ β = 0, if there is one."""
-    A, _ = _rational(data.X[rows])
+    A = _rational(_block(data, rows)[0])
     echelon, rank = fmpq_mat([[1] * len(rows), *A.T.tolist()]).rref()
     if rank == len(rows):
         return None
@@ -101,18 +104,21 @@ def dependence(data: Data, rows: Array) -> Array | None:
     return np.array([-echelon[i, j] for i in range(j)] + [fmpq(1)] + [fmpq()] * (len(rows) - j - 1))
 
 
-def _differences(X: Matrix) -> Matrix:
+def _block(data: Data, rows: Array) -> tuple[Matrix, Array]:
+    """These rows without the columns that are zero in all of them, and which columns remain."""
+    X = data.X[rows]
     if not sparse.issparse(X):
-        return X[1:] - X[0]
-    if X.shape[0] < 2 or X.shape[0] * X.shape[1] <= 2**18:  # a small block, where QR is safer
-        return _differences(X.toarray())
+        return X, np.arange(data.d)
+    X = X[:, used := np.union1d(X.indices, [0])]
+    is_small = len(rows) < 2 or len(rows) * len(used) <= 2**18
+    return X.toarray() if is_small else X, used  # QR, which is safer, needs a dense block
+
+
+def _differences(X: Matrix) -> Matrix:
     return X[1:] - X[np.zeros(X.shape[0] - 1, int)]
 
 
-def _rational(X: Matrix) -> tuple[Array, Array]:
-    """The columns that are not all zero, exactly, and which they are."""
-    if X.shape[0] > MAX_EXACT:
-        raise Unchecked(f"the proof needs exact elimination on more than {MAX_EXACT:,} rows")
-    used = np.unique(X.nonzero()[1])
-    A = X[:, used].toarray() if sparse.issparse(X) else X[:, used]
-    return exact(A.ravel()).reshape(A.shape), used
+def _rational(X: Matrix) -> Array:
+    if X.shape[0] * X.shape[1] > MAX_EXACT:
+        raise Unchecked(f"the proof needs exact elimination on {X.shape[0]:,} rows")
+    return exact((X.toarray() if sparse.issparse(X) else X).ravel()).reshape(X.shape)

@@ -2,8 +2,8 @@
 
     max( ‖w − w*‖ / ‖w*‖,  max_i |f(x_i) − f*(x_i)| / max(1, |f*(x_i)|) )
 
-Differences from the optimum are taken exactly and only then rounded, so the rounding of what
-follows is relative to the error itself.
+The difference from the optimum is taken in extended precision, so the rounding of what follows is
+relative to the error itself. Far from the origin, where terms cancel, products are exact.
 """
 
 from copy import copy
@@ -37,9 +37,12 @@ class Reference:
         self.enclosure, self.data = enclosure, copy(data)
         self.data.X = self.data.y = None  # type: ignore[assignment]  # so that it travels light
         self.b = sum(enclosure.b) / 2
-        self.scores, self.noise = _affine(data, enclosure.w, self.b, 1.0)
-        w = enclosure.w.astype(float)
-        self.unit = float(norm(w))  # what ‖w − w*‖ is divided by
+        self.w = enclosure.w.astype(float)
+        self.tail = (enclosure.w - exact(self.w)).astype(float)  # the next 53 bits
+        self.scores, self.noise = _rounded(data, self.w, self.b)
+        if self.noise > 1e-2:
+            self.scores, self.noise = _exact(data, enclosure.w, self.b)
+        self.unit = float(norm(self.w))  # what ‖w − w*‖ is divided by
         # R‖w*‖ is at least half the range of the scores, so R is seldom needed.
         if np.ptp(self.scores) <= 2 * (ZERO + self.noise):
             R = _radius(data)
@@ -47,42 +50,46 @@ class Reference:
                 self.unit = 1 / R if R else 1.0
 
     def measure(self, problem: Problem, w: Array, b: float) -> Measure:
-        data, true = copy(self.data), self.enclosure
+        data = copy(self.data)
         data.X, data.y = problem.X, problem.y
-        dw, db = exact(w) - true.w, rational(b) - self.b
-        w_error = float(norm(dw.astype(float))) / self.unit
-        drift, noise = _affine(data, dw, db, w_error)
-        # The mean drift is the drift at the centroid. The optimal b that is nearest absorbs it.
-        shift, half, scores = 0.0, float(true.b[1] - self.b), self.scores
-        if half > float(true.b_radius):
-            shift = float(np.clip(drift.mean(), -half, half))
-            noise = 2 * noise + 64 * U * (abs(shift) + float(np.abs(drift).max()))
-            drift, scores = drift - shift, scores + shift
+        dw, db = w - self.w - self.tail, rational(b) - self.b
+        w_error = float(norm(dw)) / self.unit
+        drift, noise = _rounded(data, dw, db)
+        noise = 2 * noise + data.rounding(self.tail, 0)  # for the two roundings in dw
+        found = self._combine(w_error, drift, noise)
+        if noise > max(1e-2 * found.error, 1e-12):
+            return self._combine(w_error, *_exact(data, exact(w) - self.enclosure.w, db))
+        return found
+
+    def _combine(self, w_error: float, drift: Array, noise: float) -> Measure:
+        """Each drift is within `noise` of the true one, besides its last bit."""
+        true, scores, blur = self.enclosure, self.scores, self.noise
+        if half := float(true.b[1] - self.b):
+            # The mean drift is the drift at the centroid; the nearest optimal b absorbs it.
+            mean, doubt = drift.mean(), noise + 64 * U * np.abs(drift).mean()  # a pairwise sum
+            shift = float(np.clip(mean, -half, half))
+            doubt = float(doubt if abs(mean) <= half + doubt else 0) + U * half
+            drift, scores, noise, blur = drift - shift, scores + shift, noise + doubt, blur + doubt
         ratio = np.abs(scores)
         np.abs(np.divide(drift, np.maximum(ratio, 1, out=ratio), out=ratio), out=ratio)
         row = int(ratio.argmax())
         error = max(w_error, float(ratio[row]))
-        proof = float(true.radius) / self.unit + 6 * float(true.b_radius)
-        relative = 2 * (self.noise + proof + noise * (shift != 0)) + (data.d + 8) * U
-        uncertainty = proof + 2 * noise + error * relative
+        proof = float(true.radius) / self.unit + 6 * float(true.b_radius) + U
+        relative = blur + 2 * proof + (self.data.d + 8) * U  # from the denominators
+        uncertainty = (proof + noise) * (1 + relative) + error * relative
         return Measure(error, uncertainty, w_error, row, float(scores[row]), float(drift[row]))
 
 
-def _affine(data: Data, w: Array, b: fmpq, size: float) -> tuple[Array, float]:
-    """x.w + b on every row, and a bound on its error that is small beside it, or beside `size`."""
-    near = w.astype(float)
-    values = data.X @ near
+def _rounded(data: Data, w: Array, b: fmpq) -> tuple[Array, float]:
+    """x.w + b on every row, and a bound on its error."""
+    values = data.X @ w
     values += float(b)
-    noise = data.rounding(near, float(b))
-    if (
-        noise <= 1e-3 * size
-        or (size != 1 and noise <= 1e-3 * np.abs(values).max())
-        or noise < 1e-12
-    ):
-        return values, noise
-    # Far from the origin, the terms cancel.
+    return values, data.rounding(w, float(b))
+
+
+def _exact(data: Data, w: Array, b: fmpq) -> tuple[Array, float]:
     rows = np.arange(data.n)
-    return (data.signs(rows) - data.exact_residuals(rows, w, b)).astype(float), U
+    return (data.signs(rows) - data.exact_residuals(rows, w, b)).astype(float), 0.0
 
 
 def _radius(data: Data) -> float:

@@ -195,8 +195,11 @@ def rational(x: float) -> fmpq:
     return fmpq(*float(x).as_integer_ratio())
 
 
+_rationals = np.frompyfunc(rational, 1, 1)
+
+
 def exact(values: Array | list[float]) -> Array:
-    return np.array([rational(x) for x in values], object)
+    return _rationals(np.asarray(values, float))
 
 
 def root(q: fmpq) -> fmpq:

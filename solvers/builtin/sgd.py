@@ -14,18 +14,10 @@ from ..steps import steps_for
 
 @solver(detects_non_separable=False)
 def solve(
-    problem: Problem, tol: float, raw: bool = False, seed: int = 0, rate: float = 1.0
+    problem: Problem, tol: float, raw: bool = False, seed: int = 0, rate: float = 1
 ) -> Answer:
     frame = Frame(problem, raw)
-    X = rows_of(frame.near_origin().X)
-    w, b = descend(
-        X,
-        problem.y,
-        problem.C or np.inf,
-        frame.centre,
-        frame.radius,
-        steps_for(tol),
-        seed,
-        float(rate),
-    )
+    X, C = rows_of(frame.near_origin().X), problem.C or np.inf
+    step = rate * (1.2 if problem.C else 0.5)  # a hard margin's weak penalty forgives less
+    w, b = descend(X, problem.y, C, frame.centre, frame.radius, steps_for(tol), seed, step)
     return frame.restore(Answer(w, b))

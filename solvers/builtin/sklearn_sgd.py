@@ -19,9 +19,11 @@ from ..steps import steps_for
 
 @solver(detects_non_separable=False)
 @standardised
-def solve(problem: Problem, tol: float, eta0: float = 30.0) -> Answer:
+def solve(problem: Problem, tol: float, rate: float = 1.0) -> Answer:
     epochs = math.ceil(steps_for(tol) / problem.n)
-    alpha = 1 / (problem.n * (problem.C or 1e4))
+    eta0 = rate * math.sqrt(min(problem.d, 2500))  # ‖w‖ is about √d on standardised rows
+    # For a hard margin, the weakest penalty that these steps still feel: it vanishes as they grow.
+    alpha = 1 / (problem.n * problem.C if problem.C else eta0 * math.sqrt(epochs * problem.n) / 4)
     model = SGDClassifier(
         alpha=alpha,
         learning_rate="invscaling",

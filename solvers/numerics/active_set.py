@@ -169,16 +169,19 @@ def _enter(S: State, j: int) -> bool:
             break
         # Raising β_j by 1 moves z by dz, and the basis rows' β by `follow`.
         dz, follow, sign = r.copy(), -h, 1.0 if e > 0 else -1.0
-        is_dependent = basis.is_noise(B, r)
-        if is_dependent:
-            dz[:] = 0.0
         basis.free_intercept(B, dz, follow)
         basis.solve(B, follow)
-        follow *= sign
+        weight = 1.0
+        for p in range(len(follow)):
+            follow[p], weight = sign * follow[p], weight + abs(follow[p])
+        is_dependent = basis.is_noise(B, r, weight)
+        if is_dependent:
+            dz[:] = 0.0
         to_margin = np.inf if is_dependent else abs(e) / inner(r, dz)
         bound = limit(S.y[j], S.C, e)
         to_bound = abs(bound - beta[j])
-        step, p = _ratio_test(S, follow, min(to_margin, to_bound), 1e-11 * is_dependent)
+        negligible = basis.NOISE * weight * is_dependent
+        step, p = _ratio_test(S, follow, min(to_margin, to_bound), negligible)
         if step == np.inf:
             S.ray[j] = sign
             for p in range(len(follow)):
@@ -194,6 +197,19 @@ def _enter(S: State, j: int) -> bool:
             break
     basis.append(B, j, h, r)
     add(-beta[j], a, S.g)
+    return not _has_run_away(S)
+
+
+@leaf
+def _has_run_away(S: State) -> bool:
+    """Whether β has grown so large that w = Σ β x is lost in its rounding: then β is the ray."""
+    rows, weight = S.B.rows[: S.B.size[0]], 0.0
+    for i in rows:
+        weight += abs(S.beta[i])
+    if np.inf > S.C or weight == 0 or not basis.is_noise(S.B, S.z[:-1], weight):
+        return False
+    for i in rows:
+        S.ray[i] = S.beta[i]
     return True
 
 

@@ -13,7 +13,7 @@ from marginbench.datasets.problem import Array
 
 from .rows import add, compiled, inner, leaf
 
-NOISE = 1e-13  # a remainder this small, in every column's own unit, is rounding
+NOISE = 1e-14  # relative rounding, with room for what updates of Q accumulate
 
 
 class Basis(NamedTuple):
@@ -51,10 +51,11 @@ def split(B: Basis, r: Array) -> Array:
 
 
 @leaf
-def is_noise(B: Basis, r: Array) -> bool:
+def is_noise(B: Basis, r: Array, weight: float) -> bool:
+    """Whether r is just rounding, for a sum of rows whose coefficients' sizes add up to `weight`."""
     large = 0
     for j in range(len(r)):
-        large += abs(r[j]) > NOISE * B.extent[j]
+        large += abs(r[j]) > NOISE * weight * B.extent[j]
     return large == 0
 
 

@@ -14,45 +14,40 @@ from marginbench.datasets.problem import Array
 from .rows import Rows, add_row, compiled, dot
 
 CLEAR, BAND, BOUND = range(3)
-MAX_STEPS = 150
+MAX_STEPS = 100
 
 
-def smoothed(X: Rows, y: Array, C: float, radius: float) -> Array:
-    """Multipliers α that are nearly optimal, with few strictly inside the box."""
+def smoothed(X: Rows, y: Array, C: float, radius: float) -> tuple[Array, Array, float]:
+    """z = (w, b), every row's e, and σ, once the band is too thin to guide Newton's method."""
     D = X.d + 1
-    z, stride = np.zeros(D), 1
-    while X.n > 3 * stride * (4 * D + 200):
+    z, stride, thin = np.zeros(D), 1, 2.5 * D + 10
+    while 3 * stride * (4 * D + 200) < X.n:
         stride *= 3
     sigma = min(C, 100 * D / (X.n * radius**2))
-    zones = Zones(X, y, stride, z, C / sigma)
-    steps = 0
+    zones, steps = Zones(X, y, stride, z, C / sigma), 0
     for _ in range(MAX_STEPS):
         dz = zones.minimiser(sigma, C) - z
         if not np.isfinite(dz).all():
             break
-        before = zones.band
-        z += zones.search(z, dz, sigma, C) * dz
-        changed = zones.update(C / sigma)
-        steps += 1
-        if changed > max(2, 0.15 * zones.band) and steps < 8:
+        length = zones.search(z, dz, sigma, C)
+        z, width, steps = z + length * dz, C / sigma, steps + 1
+        changed, band = zones.update(width), zones.band
+        if changed > 0.2 * band + 2 and steps < 8:
             continue
-        is_stable = steps == 1 and changed <= 0.02 * before
-        is_narrow = np.inf == C or C / sigma < 1e-7 + 1e-3 * radius * np.linalg.norm(z[:-1])
-        steps = 0
-        if zones.stride > 1 and (zones.band**2 < 4 * D * len(zones.e) or (is_stable and is_narrow)):
-            zones = Zones(X, y, max(1, zones.stride // 3), z, C / sigma)
-        elif zones.stride == 1 and (
-            zones.band <= ENOUGH(D) or (is_stable and (is_narrow or zones.band <= D))
-        ):
+        # A band that a higher σ leaves as it is holds rows that tie, or that no hyperplane clears.
+        is_stable = steps == 1 and changed <= 0.05 * band
+        is_narrow = width < 1e-7 + 1e-2 * radius * np.linalg.norm(z[:-1]) or width == np.inf
+        is_thin = band < (8 if length < 0.2 else 1.5) * thin  # short steps say so too
+        is_done, steps = is_thin or (is_stable and is_narrow), 0
+        if zones.stride > 1 and (is_done or band**2 < 4 * D * len(zones.e)):
+            zones = Zones(X, y, zones.stride // 3, z, width)
+        elif is_done:
             break
+        elif width > 1.01:  # few rows reach the bound yet, so go straight on until they do
+            sigma *= min(width, 100 if is_stable else min(8, (band / thin) ** 2))
         else:
-            sigma *= 30 if is_stable else 4
-    e = zones.e if zones.stride == 1 else _residuals(X, y, 1, z, 1.0)
-    return np.clip(sigma * e, 0, C, out=e)
-
-
-def ENOUGH(D):
-    return 2 * D + 20 if D < 60 else 0
+            sigma *= min(2 + 3 * (1 - width) ** 2, band / thin)
+    return z, zones.e if zones.stride == 1 else residuals(X, y, 1, z, 1.0), sigma
 
 
 class Zones:
@@ -60,7 +55,7 @@ class Zones:
 
     def __init__(self, X: Rows, y: Array, stride: int, z: Array, width: float) -> None:
         self.X, self.y, self.stride = X, y, stride
-        self.e = _residuals(X, y, stride, z, 1.0)
+        self.e = residuals(X, y, stride, z, 1.0)
         self.zone = np.zeros(len(self.e), np.int8)
         self.moved = np.empty(len(self.e), np.int64)
         self.sums = np.zeros((3, X.d + 1))  # Σ y x
@@ -87,7 +82,7 @@ class Zones:
             _add_sparse(self.X, rows, sign, self.gram.T)
             return
         for start in range(0, len(rows), 512):
-            block = _gather(self.X, rows[start : start + 512])
+            block = lifted(self.X, rows[start : start + 512])
             dsyrk(sign, block.T, 1.0, self.gram, lower=True, overwrite_c=True)
 
     def minimiser(self, sigma: float, C: float) -> Array:
@@ -103,13 +98,14 @@ class Zones:
 
     def search(self, z: Array, dz: Array, sigma: float, C: float) -> float:
         """Step to the minimum along dz, and return the step's length."""
-        de = _residuals(self.X, self.y, self.stride, dz, 0.0)
+        de = residuals(self.X, self.y, self.stride, dz, 0.0)
         w, dw, weight = z[:-1], dz[:-1], sigma * self.stride
         return _line_search(self.e, de, C / sigma, w @ dw / weight, dw @ dw / weight)
 
 
 @compiled
-def _residuals(X: Rows, y: Array, stride: int, z: Array, target: float) -> Array:
+def residuals(X: Rows, y: Array, stride: int, z: Array, target: float) -> Array:
+    """target − y f(x) on every stride-th row."""
     e, b = np.empty((X.n + stride - 1) // stride), z[-1]
     for p in range(len(e)):
         e[p] = target - y[p * stride] * (dot(X, p * stride, z) + b)
@@ -163,7 +159,8 @@ def _rezone(
 
 
 @compiled
-def _gather(X: Rows, rows: Array) -> Array:
+def lifted(X: Rows, rows: Array) -> Array:
+    """These rows, dense, each followed by a 1."""
     block = np.zeros((len(rows), X.d + 1))
     for p, i in enumerate(rows):
         add_row(1.0, X, i, block[p])

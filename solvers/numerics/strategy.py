@@ -11,9 +11,13 @@ from ..answer import Answer
 from ..frame import Frame
 from . import active_set
 from .descent import descend
-from .newton import smoothed
+from .interior import sort_rows
+from .newton import lifted, residuals, smoothed
 from .rows import balance, rows_of
 
+MANY_COLUMNS = 60
+WIDEN = 1.3
+DEBUG = 0
 MAX_ORDER = 6000  # of a dense factor; past it, coordinate descent is all that there is
 
 
@@ -48,14 +52,40 @@ def optimise(problem: Problem, tol: float, raw: bool = False) -> Solution:
 
 
 def _tall(task: Task) -> Solution:
-    n, d = task.X.shape
-    is_hard = np.inf == task.C
-    if d < 60 if is_hard else n * (d * d + 1000) < 1e6:
+    X, y, C, _, radius = task
+    (n, d), rows = X.shape, rows_of(X)
+    if d < MANY_COLUMNS if np.inf == C else n * (d * d + 1000) < 1e6:
         return _finish(task, np.zeros(n))
-    alpha = smoothed(rows_of(task.X), task.y, task.C, task.radius)
-    if is_hard and np.count_nonzero(alpha) > 4 * d:  # hardly separable, so no guide
-        alpha[:] = 0.0
-    return _finish(task, alpha * task.y)
+    z, e, sigma = smoothed(rows, y, C, radius)
+    alpha = np.clip(sigma * e, 0, C)
+    band = np.count_nonzero((alpha > 0) & (alpha < C))
+    if band > 20 * d + 100:  # Newton's method stalled: on ties, or for want of a hyperplane
+        return _finish(task, alpha * y if np.inf > C else np.zeros(n))
+    if d >= MANY_COLUMNS:
+        middle = min(C / sigma, 1) / 2 if np.inf > C else e.max()
+        count = min(n - 1, int(WIDEN * band) + d // 2)
+        near = np.argpartition(np.abs(e - middle) if np.inf > C else -e, count)[: count + 1]
+        near = np.union1d(near, np.flatnonzero((alpha > 0) & (alpha < C)))
+        for _ in range(5):
+            guess, alpha[near] = alpha[near], 0
+            g = np.append((alpha * y) @ X, alpha @ y)
+            better, alpha[near] = sort_rows(lifted(rows, near) * y[near, None], g, C, z, guess)
+            e = residuals(rows, y, 1, better, 1.0)
+            missed = np.setdiff1d(np.flatnonzero(np.where(alpha > 0, e < 0, e > 0)), near)
+            if DEBUG:
+                print(
+                    "\nipm",
+                    len(near),
+                    "missed",
+                    len(missed),
+                    "free",
+                    np.count_nonzero((alpha > 0) & (alpha < C)),
+                )
+            if len(missed) < d / 4:
+                break
+            alpha[near] = guess
+            near = np.append(near, missed[np.argsort(-np.abs(e[missed]))[: len(near)]])
+    return _finish(task, alpha * y)
 
 
 def _wide(task: Task, tol: float) -> Solution:

@@ -2,9 +2,11 @@
 
     minimise λ/2 ‖w‖² + mean max(0, 1 − y f(x)),   λ = 1 / (n C)
 
-Rows are visited in a new order each epoch. The step is sized by the distance travelled, as in
-Ivgi, Hinder and Carmon's DoG (2023), so no unit needs tuning, and it falls to 0 at the end. The
-penalty and the average, which touch every column, are applied once for each short run of rows.
+Each step follows one row's subgradient. After the first epoch, the row's previous subgradient is a
+control variate, as in SAGA (Defazio, Bach and Lacoste-Julien, 2014): only rows that cross the
+margin add noise. The step is sized by the distance travelled, as in DoG (Ivgi, Hinder and Carmon,
+2023), so no unit needs tuning, and it falls to 0 at the end. Terms that touch every column are
+applied once for each short run of rows.
 """
 
 from math import gcd
@@ -13,48 +15,63 @@ import numpy as np
 
 from marginbench.datasets.problem import Array
 
-from .rows import Rows, add, add_row, below, compiled, dot, inner, is_dense, prefetch
+from .rows import Rows, add, add_row, below, compiled, dot, inner, is_dense, leaf, prefetch
 
 
 @compiled
 def descend(
     X: Rows, y: Array, C: float, centre: Array, radius: float, steps: int, seed: int, rate: float
 ) -> tuple[Array, float]:
+    """w and b. `centre` is subtracted from dense rows only."""
     n, state = X.n, np.full(1, seed, np.uint64)
-    w, mean, b, mean_b, weights = np.zeros(X.d), np.zeros(X.d), 0.0, 0.0, 0.0
+    centre = centre if is_dense(X) else centre[:0]
+    # z is w, then f(centre). `memory` is Σ y (x − centre, lift) over the rows marked `inside`.
+    z, memory, mean = np.zeros(X.d + 1), np.zeros(X.d + 1), np.zeros(X.d + 1)
+    inside = np.zeros(n, np.bool_)
+    lift = radius**2 * max(1 / X.d, 0.02)  # b moves like the weight of a column of this variance
     run = max(32, 4 * X.d * n // max(1, len(X.values)))
     steps = max(steps, 8 * run)
-    steps -= steps % n if steps > n else 0  # whole epochs weigh all rows alike
-    lift = radius**2 * max(1 / X.d, 0.02)  # b moves like the weight of a column of this variance
-    cc = inner(centre, centre)
-    i, stride, hits, left = 0, 1, 1, 0
-    for t in range(0, steps, run):
-        size, progress = max(inner(w, w), 1 / radius**2), t / steps
-        # Under a hard margin no multiplier exceeds ‖w‖²/2, so that C is as good as infinity.
-        lam = 1 / (n * (C if np.inf > C else size))
-        eta = rate * np.sqrt(size / (hits + run)) / radius
-        eta = min(eta, 4 / (lam * (t + run))) * (1 - progress)
-        count = min(run, steps - t)
-        for _ in range(count):
-            while left == 0:  # a stride prime to n visits every row once, and needs no shuffle
+    t, i, stride, crossings, weights = 0, 0, 1, 0, 0.0
+    while t < steps:
+        if t % n == 0:  # a stride prime to n visits every row once, and needs no shuffle
+            i, stride = below(state, n), 0
+            while gcd(stride, n) != 1:
                 stride = n // 8 + below(state, n - n // 4)
-                left = n if gcd(stride, n) == 1 else 0
-                i = below(state, n)
-            i = i + stride - (n if i + stride >= n else 0)
-            left -= 1
-            prefetch(X, y, (i + 4 * stride) % n)
-            if y[i] * (dot(X, i, w) + b) < 1:
-                step, hits = eta * y[i], hits + 1
-                add_row(step, X, i, w)
-                b += step * lift
-                if is_dense(X):  # as if the row were centred
-                    b -= step * (dot(X, i, centre) - cc)
-                    add(-step, centre, w)
-        shrink = np.exp(-eta * lam * count)
-        if is_dense(X):
-            b += (1 - shrink) * inner(w, centre)
-        w *= shrink
-        weight = max(0.0, progress - 0.3) * count
-        add(weight, w, mean)
-        mean_b, weights = mean_b + weight * b, weights + weight
-    return mean / weights, mean_b / weights
+        count, progress = min(run, n - t % n), t / steps
+        size = max(inner(z[:-1], z[:-1]), 1 / radius**2)
+        # Under a hard margin no multiplier exceeds ‖w‖²/2, so that C is as good as infinity.
+        lam = 1 / (n * (C if np.inf > C else size / 2))
+        # Halfway between ‖w‖ and its usual size: with ‖w‖ alone, long steps feed on themselves.
+        distance = np.sqrt(np.sqrt(size * X.d) / radius)
+        eta = rate * distance / (radius * np.sqrt(crossings + run))
+        eta = min(eta, 4 / (lam * (t + run))) * (1 - progress) ** 2
+        b, ahead = z[-1] - inner(centre, z), (i + 4 * stride) % n
+        for _ in range(count):
+            i, ahead = _wrap(i + stride, n), _wrap(ahead + stride, n)
+            prefetch(X, y, ahead)
+            is_inside = y[i] * (dot(X, i, z) + b) < 1
+            if is_inside != inside[i]:
+                sign, inside[i] = y[i] if is_inside else -y[i], is_inside
+                _add_lifted(eta * sign, X, i, centre, lift, z)
+                _add_lifted(sign, X, i, centre, lift, memory)
+                b, crossings = z[-1] - inner(centre, z), crossings + 1
+        if t >= n:
+            add(eta * count / n, memory, z)
+        shrink, weight = 1 / (1 + eta * lam * count), max(0.0, progress - 0.4) * count
+        for j in range(X.d):
+            z[j] *= shrink
+        add(weight, z, mean)
+        t, weights = t + count, weights + weight
+    return mean[:-1] / weights, (mean[-1] - inner(centre, mean)) / weights
+
+
+@leaf
+def _add_lifted(a: float, X: Rows, i: int, centre: Array, lift: float, z: Array) -> None:
+    add_row(a, X, i, z)
+    add(-a, centre, z)
+    z[-1] += a * lift
+
+
+@leaf
+def _wrap(i: int, n: int) -> int:
+    return i - n if i >= n else i

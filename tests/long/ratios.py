@@ -1,0 +1,72 @@
+"""Our solvers against their peers, as Markdown, from a run folder that holds them all.
+
+python tests/long/ratios.py FOLDER
+"""
+
+import sys
+from statistics import geometric_mean
+
+from tabulate import tabulate
+
+from marginbench.harness.store import read_run
+from marginbench.solvers.registry import BUILTIN
+
+OURS = ["exact", "smo", "sgd"]
+SLOW = 0.01  # seconds that the peer must need for a problem to count
+# Ours, its peers, the accuracy, whether hard margins count, and the targets for mean and worst.
+CONTESTS = [
+    ("exact", [name for name in BUILTIN if name not in OURS], 1e-6, True, 10, 2),
+    ("smo", ["svc"], 1e-3, True, 5, 2),
+    ("sgd", ["sklearn-sgd"], 1e-1, False, 2, 1),
+]
+
+
+def charged(cell, limit):
+    """A verified time, or the limit after a timeout. None if it finished and missed."""
+    return cell.seconds or (limit if cell.verdict == "timeout" else None)
+
+
+def contest(run, ours, peers, accuracy, has_hard):
+    """A table row for each problem, and the ratios that count, by whether the margin is hard."""
+    cells = {(c.problem, c.solver): c for c in run.cells if c.accuracy == accuracy}
+    rows, ratios, limit = [], {True: [], False: []}, run.settings["timeout"]
+    for problem in run.problems:
+        if problem.outcome != "optimal" or not (problem.C or has_hard):
+            continue
+        mine, theirs = cells[problem.name, ours], [cells[problem.name, peer] for peer in peers]
+        best = min(theirs, key=lambda c: (c.seconds is None, charged(c, limit) or limit + 1))
+        time, own = charged(best, limit), mine.seconds or limit  # our own miss costs the limit
+        if time is None or time <= SLOW:
+            note = "peers miss" if time is None else "under 10 ms"
+        else:
+            ratios[problem.C is None].append(time / own)
+            note = f"{'' if best.seconds else '≥ '}{time / own:.1f}"
+            note = note if mine.seconds or best.seconds else "1 (neither)"
+        shown = (f"{c.seconds * 1e3:,.1f}" if c.seconds else c.verdict for c in (mine, best))
+        rows.append([f"`{problem.name}`", *shown, best.solver, note])
+    return rows, [found for found in ratios.values() if found]
+
+
+def main(folder):
+    run, summary, details = read_run(folder), [], []
+    for ours, peers, accuracy, has_hard, mean_target, worst_target in CONTESTS:
+        rows, ratios = contest(run, ours, peers, accuracy, has_hard)
+        against = f"`{peers[0]}`" if len(peers) == 1 else "the fastest peer"
+        columns = 5 if len(peers) > 1 else 4
+        rows = rows if columns == 5 else [row[:3] + row[4:] for row in rows]
+        headers = ["problem", f"{ours} (ms)", "peer (ms)", *["peer"] * (columns - 4), "ratio"]
+        details += [f"### `{ours}` against {against}, at {accuracy:g}", table(rows, headers)]
+        if ratios:
+            mean = geometric_mean(map(geometric_mean, ratios))  # hard and soft count equally
+            found = f"{mean:.1f} ({mean_target})", f"{min(map(min, ratios)):.1f} ({worst_target})"
+            summary.append([f"`{ours}`", against, f"{accuracy:g}", sum(map(len, ratios)), *found])
+    headers = ["ours", "against", "accuracy", "problems", "mean (target)", "worst (target)"]
+    print(table(summary, headers), *details, sep="\n\n")
+
+
+def table(rows, headers):
+    return tabulate(rows, headers, "github", disable_numparse=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
