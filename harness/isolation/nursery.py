@@ -111,7 +111,8 @@ def _serve(descriptor: int) -> None:
                 with suppress(OSError, ValueError):
                     traceback.print_exc(limit=-4)
                 kind = "memory" if isinstance(error, MemoryError) else "error"
-                reply = kind, f"{type(error).__name__}: {error}".removesuffix(": ")[:500]
+                said = " ".join(str(error).split())[:300]  # the traceback has the rest
+                reply = kind, f"{type(error).__name__}: {said}".removesuffix(": ")
             if os.getpid() != server:  # the function forked, and returned twice
                 os._exit(0)
             _flush()

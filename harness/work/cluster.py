@@ -1,5 +1,6 @@
 """Doing tasks on a Dask cluster, whose workers each keep a lane. Dask does all the scheduling."""
 
+import logging
 import pickle
 import queue
 import sys
@@ -36,6 +37,7 @@ class Cluster:
         self._address, self._id = address, uuid.uuid4().hex
         self._parcel = Parcel.pack(entrants)
         try:
+            distributed.comm.get_address_host_port(address)  # a half-made client hangs at exit
             self._client = distributed.Client(address, timeout=CONNECTING, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
@@ -80,7 +82,8 @@ class Cluster:
             raise ConnectionError(f"lost the Dask scheduler at {self._address}: {error}") from None
 
     def close(self) -> None:
-        with suppress(TimeoutError):
+        # Closing while it tries to reconnect would log a traceback.
+        with suppress(TimeoutError), distributed.utils.silence_logging_cmgr(logging.CRITICAL):
             self._client.close(timeout=0.5)
 
     def _submit(self, function: Any, cargo: Any, *more: Any) -> Any:
@@ -105,18 +108,17 @@ _lock = threading.Lock()
 
 
 class Post:
-    """A lane on a worker. It ends when its task is cancelled, or no further task comes."""
+    """A lane on a worker. It ends with the worker, a cancelled task, or a wait for the next."""
 
     def __init__(self, parcel: Parcel, run: str) -> None:
-        self.run, self.lane = run, Lane()
+        self.run, self.lane, self.worker = run, Lane(), distributed.get_worker()
         self.state: Any = None  # Dask's record of the task in hand
         self.idle_since = 0.0
         self.specs: dict[Any, str] = self.lane.nursery.ask(Parcel.unpack, parcel)
         threading.Thread(target=self._watch, daemon=True).start()
 
     def do(self, task: Task) -> list[Record]:
-        worker = distributed.get_worker()
-        self.state = worker.state.tasks.get(worker.get_current_task())
+        self.state = self.worker.state.tasks.get(self.worker.get_current_task())
         entries = [
             replace(
                 e, entrant=replace(e.entrant, spec=self.specs.get(e.entrant.spec, e.entrant.spec))
@@ -130,7 +132,8 @@ class Post:
             time.sleep(0.1)
             with _lock:
                 if self not in _idle:
-                    if self.state and self.state.state == "cancelled":
+                    is_closing = self.worker.status.name in ("closing", "closed")
+                    if is_closing or (self.state and self.state.state == "cancelled"):
                         self.lane.interrupt()
                 elif time.monotonic() > self.idle_since + LINGER:
                     _idle.remove(self)

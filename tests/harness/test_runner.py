@@ -206,6 +206,19 @@ def test_the_ladder(tmp_path):
     assert not psutil.pid_exists(int(pid)) or sys.platform != "linux"
 
 
+def test_compiling_after_the_warm_up_is_neither_timed_nor_a_timeout():
+    import numba
+
+    kernel = numba.njit(lambda X: np.sort(X[0])[0])
+
+    def compiles_late(problem, tol):
+        if problem.name != "warm-up":
+            kernel(problem.X)
+        return right(problem, tol)
+
+    assert list(run(HARD, compiles_late, timeout=0.25, repeats=1).verdict) == ["verified"] * 3
+
+
 def test_declarations_namesakes_and_problems_with_no_solution(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     one_class = Problem(X, [1] * 4, name="hard")
