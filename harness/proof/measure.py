@@ -43,17 +43,18 @@ class Reference:
         if self.noise > 1e-2:
             self.scores, self.noise = _exact(data, enclosure.w, self.b)
         self.unit = float(norm(self.w))  # what ‖w − w*‖ is divided by
+        self.is_zero = False
         # R‖w*‖ is at least half the range of the scores, so R is seldom needed.
         if np.ptp(self.scores) <= 2 * (ZERO + self.noise):
             R = _radius(data)
             if R * self.unit <= ZERO:
-                self.unit = 1 / R if R else 1.0
+                self.is_zero, self.unit = True, 1 / R if R else 1.0
 
     def measure(self, problem: Problem, w: Array, b: float) -> Measure:
         data = copy(self.data)
         data.X, data.y = problem.X, problem.y
         dw, db = w - self.w - self.tail, rational(b) - self.b
-        w_error = float(norm(dw)) / self.unit
+        w_error = float(norm(w if self.is_zero else dw)) / self.unit
         drift, noise = _rounded(data, dw, db)
         noise = 2 * noise + data.rounding(self.tail, 0)  # for the two roundings in dw
         found = self._combine(w_error, drift, noise)

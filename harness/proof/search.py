@@ -6,6 +6,7 @@ Nothing here is trusted: what it finds goes to `verify`.
 """
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -35,7 +36,7 @@ def certificates(data: Data, beta: Array, ray: Array | None) -> Iterator[Certifi
     for noise in fmpq(2) ** -bits, fmpq(2) ** (-3 * bits), fmpq():
         try:
             yield search.run(noise)
-        except ZeroDivisionError:  # a pivot on noise left the basis singular
+        except ArithmeticError:  # pivots on noise led to a singular basis, or in a circle
             search.basis = Basis(data, search.basis.rows[:1])
 
 
@@ -67,6 +68,7 @@ class Search:
 
     def run(self, noise: fmpq) -> Certificate:
         """Pivot until no row violates optimality by clearly more than the noise."""
+        visits: Counter[tuple[int, ...]] = Counter()
         while True:
             w, b = self._settle(noise)
             alpha = self._multipliers()
@@ -76,6 +78,9 @@ class Search:
             if not len(rows) or wrong[p := np.argmax(wrong)] <= noise * 2**24:
                 self._balance()
                 return Certificate(self._multipliers(), w, b)
+            visits[state := (rows[p], *sorted(self.basis.rows))] += 1
+            if noise and visits[state] > 3:
+                raise ArithmeticError("the same pivot again and again")
             if conflict := self._enter(int(rows[p]), slack[p], noise):
                 return conflict
 
@@ -103,18 +108,18 @@ class Search:
         x = data.combination(row, np.array([sign * y]))
         while True:
             rows = self.basis.rows
-            fine = noise * data.length**2
-            dw, db, beta = self.basis.solve(x, fmpq(sign * y), exact(rows * 0), fine)
-            follow, curvature = beta * data.signs(rows), x @ dw + sign * y * db
+            dw, _, beta = self.basis.solve(x, fmpq(sign * y), exact(rows * 0), noise * data.length**2)
+            follow, curvature = beta * data.signs(rows), dw @ dw
             (now,) = self._get(row)
             to_bound = now if sign < 0 else None if data.C is None else data.C - now
-            to_margin = abs(slack) / curvature if curvature > fine * 2**40 else None
+            is_curved = curvature > (noise * data.length * 2**30) ** 2
+            to_margin = abs(slack) / curvature if is_curved else None
             limit = min((t for t in (to_bound, to_margin) if t is not None), default=None)
             step, is_whole = self._move(follow, limit, noise * 2**60 * max(abs(follow)))
             if step is None:
                 if conflict := _conflict(data, np.append(rows, j)):
                     return conflict
-                raise ZeroDivisionError
+                raise ArithmeticError("an endless step, yet the hulls do not meet")
             self._set(row, [now + sign * step])
             slack -= sign * step * curvature
             if not len(self.basis.rows) or (is_whole and step != to_bound):

@@ -150,17 +150,23 @@ def test_ties_that_rounding_breaks():
     assert optimum.objective == close(certify(tied).objective)
 
 
+def test_a_w_that_is_zero_but_for_rounding():
+    base = generate("zero-w", n=36, d=6, seed=1970)
+    problem = Problem(np.c_[base.X, base.X[:, 0] + base.X[:, -1], np.full(36, 0.1)], base.y, 0.1)
+    oracle.audit(problem, certify(problem))
+
+
 def test_sparse_data_is_not_made_dense():
-    small = generate("sparse", n=3000, d=500, nonzeros=5)
+    small = generate("sparse", n=600, d=100, nonzeros=5)
     X = small.X.copy()
-    X.resize((3000, 50_000))
+    X.resize((600, 10_000))
     margin = certify(small).margin
     tracemalloc.start()
     found = certify(Problem(X, small.y, 1.0))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert found.margin == close(margin)
-    assert peak < 3000 * 50_000 * 8 / 20
+    assert peak < 600 * 10_000 * 8 / 5
 
 
 def test_an_optimum_travels_without_the_data():

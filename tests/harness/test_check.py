@@ -15,6 +15,7 @@ NAMES = [
     "overlapping[n=30]",
     "free-intercept[n=20]",
     "zero-w[n=20]",
+    "units[n=20,scale=1e-7,C=0.1]",
     "offset[n=20,by=1e9]",
     "offset[n=20,by=1e15,C=1]",
     "mixed-units[n=20,decades=16]",
