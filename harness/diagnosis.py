@@ -47,8 +47,9 @@ def _cause(result: "Result") -> str | None:
             flipped = "the sign is flipped (the larger label is +1)"
             scaled = f"the hyperplane is right, but its boundaries are at ±{abs(k):.6g}, not ±1"
             return scaled if k > 0 else flipped if abs(k + 1) < 0.01 else f"{flipped} and {scaled}"
-    if measure.w_error <= small:
-        return f"w is right, but b is {b:.6g} and should be {optimum.b:.6g}"
+    mended = optimum.b - float(np.mean(problem.X @ (w - optimum.w)))
+    if optimum.reference.measure(problem, w, mended).error <= small:
+        return f"w is right, but b is {b:.10g} and should be {optimum.b:.10g}"
     if problem.X.size > MAX_ENTRIES or measure.error < 1e-4:
         return None
     try:

@@ -2,8 +2,7 @@
 
     minimise ½ zᵀPz + qᵀz   subject to   A z ≥ 1 (primal) or A z = 0 (dual),  lower ≤ z ≤ upper
 
-In the primal, z is (w, b) followed by any slacks. In the dual, which is smaller when there are at
-least as many columns as rows, z is α.
+In the primal, z is (w, b) followed by any slacks. In the dual, which is smaller for wide data, z is α.
 """
 
 from collections.abc import Callable
@@ -64,7 +63,7 @@ class QP:
 def build(problem: Problem, form: str = "auto") -> QP:
     if form not in (forms := ("auto", "primal", "dual")):
         raise unknown("form", form, forms)
-    if form == "dual" or (form == "auto" and _is_wide(problem)):
+    if form == "dual" or (form == "auto" and is_wide(problem)):
         dual = _dual(problem)
         # With dependent rows the hard-margin dual may be unbounded, which few solvers can tell.
         if form == "dual" or problem.C or _is_definite(dual.P):
@@ -102,7 +101,7 @@ def reach(*, is_dense: bool) -> Callable[[Problem], str | None]:
 
     def reason(problem: Problem) -> str | None:
         n, width = problem.n, problem.d + 1 + (problem.n if problem.C else 0)
-        if _is_wide(problem):
+        if is_wide(problem):
             return None
         if is_dense and max(n, width) * width > MAX_DENSE:
             return f"needs a dense {max(n, width):,} × {width:,} matrix"
@@ -113,8 +112,9 @@ def reach(*, is_dense: bool) -> Callable[[Problem], str | None]:
     return reason
 
 
-def _is_wide(problem: Problem) -> bool:
-    return problem.n <= problem.d and problem.n**2 <= MAX_STORED
+def is_wide(problem: Problem) -> bool:
+    """Whether the dual is the smaller QP. Slacks make the primal larger."""
+    return problem.n <= problem.d * (2 if problem.C else 1) and problem.n**2 <= MAX_STORED
 
 
 def _dual(problem: Problem) -> QP:

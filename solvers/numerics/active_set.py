@@ -61,7 +61,7 @@ def optimise(
     for _ in range(200 + 20 * X.n // size):
         _settle(S)
         noise = patience * _noise(S)
-        worst = refill(W, X, y, C, beta, S.z, _intercept(S), everything, size, size // 2, noise)
+        worst = refill(W, X, y, C, beta, S.z, _intercept(S), everything, size, size // 2, noise, 0)
         if not worst > noise:
             status = OPTIMAL if np.isfinite(inner(S.z, S.z)) else STALLED
             break

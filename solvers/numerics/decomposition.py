@@ -1,7 +1,8 @@
 """SMO over blocks of rows. Keeping w = Σ β x prices any row at once, so no kernel cache is needed.
 
-Each block holds the rows that violate most or are nearest to it, and `pairs` optimises it. With
-many rows and a soft margin, the solution on a sample says which rows can be set aside at a bound.
+Each block holds the rows that violate most or are nearest to it, and `pairs` optimises it. A soft
+margin on many rows is reached through easier problems: a small C first, then growing samples, whose
+solutions say which rows can be set aside at a bound.
 """
 
 import numpy as np
@@ -9,87 +10,103 @@ import numpy as np
 from marginbench.datasets.problem import Array, Problem
 
 from ..answer import Answer
+from .conjugate import memory
+from .gram import Gram
 from .pairs import optimise_block
 from .pricing import refill, working_set
-from .rows import Rows, add_row, balance, compiled, dot, rows_of
+from .rows import Rows, add_row, balance, compiled, dot, rows_of, square
 
 MAX_BLOCK = 2048
-TOUCHING = 1e-14  # hulls nearer than this share of the data's radius are taken to meet
+ROUGH = 0.05  # the tolerance of a stage that only starts the next
+TOUCHING = 1e-13  # hulls nearer than this share of the data's radius are taken to meet
 ALL = np.zeros(0, np.int64)
-import os
-
-T = [float(v) for v in os.environ.get("T", "0.1 10 2 48 4 3").split()]
 
 
 def decompose(problem: Problem, radius: float, tol: float) -> Answer:
-    smo, stride = Decomposition(problem, radius), 1
-    while problem.C and problem.n > 4 * stride * (20 * problem.d + 200):
-        stride *= 3
-    sample = np.arange(0, problem.n, stride)
-    smo.C *= stride
-    while stride > 1:
-        smo.solve(sample, 0.05)
-        stride //= 3
-        sample = smo.narrow(stride)
-        if stride == 1:
-            smo.solve(sample, max(tol, 0.01))
-    return smo.solve(ALL, tol)
+    smo, n, C = Decomposition(problem, radius, problem.C or np.inf), problem.n, problem.C
+    if C and n > max(problem.d, 500):
+        stride = 1
+        while n > 3 * stride * (10 * problem.d + 200):
+            stride *= 3
+        smo.C = stride * min(C, 30 * problem.d / (n * radius**2))
+        while stride * C > smo.C:
+            smo.solve(np.arange(0, n, stride), 2 * ROUGH)
+            smo.raise_C(stride * C)
+        while stride > 1:
+            smo.solve(np.arange(0, n, stride), ROUGH)
+            stride //= 3
+            smo.solve(smo.restart(np.arange(0, n, stride), stride * C), ROUGH)
+    return smo.solve(ALL, tol, n if n <= problem.d else 0)  # in wide data most rows end up free
 
 
 class Decomposition:
-    def __init__(self, problem: Problem, radius: float) -> None:
+    def __init__(self, problem: Problem, radius: float, C: float) -> None:
         self.problem, self.radius, self.X = problem, radius, rows_of(problem.X)
-        self.C = problem.C or np.inf
+        self.C, self.gram = C, Gram(problem.X)
         self.beta, self.w, self.b = np.zeros(problem.n), np.zeros(problem.d), 0.0
-        self.steps_left = 3 * 10**6 + 2000 * problem.n
+        self.steps_left = 10**6 + 1000 * problem.n
 
-    def solve(self, pool: Array, tol: float) -> Answer:
+    def solve(self, pool: Array, tol: float, free: int = 0) -> Answer:
         """Optimise over the rows in the pool, leaving the others' β as it is."""
         X, y, beta, w, C = self.X, self.problem.y, self.beta, self.w, self.C
-        W = working_set(X.n, min(X.n, MAX_BLOCK))
-        free = 0
+        W, M = working_set(X.n, min(X.n, MAX_BLOCK)), memory(0)
+        taken, tol = 0, tol / 2  # a row's share of a pair's violation
         while self.steps_left > 0:
-            size = min(X.n, MAX_BLOCK, int(T[2] * free + T[3]))
-            worst = refill(W, X, y, C, beta, w, self.b, pool, size, size // 2, tol / 2)
-            if worst <= tol / 2:
+            # Conjugate steps cost more, so they wait until plain ones have cost about as much.
+            rank = min(free, X.d) + 1
+            is_due = taken > 0.3 * rank**2 and rank < MAX_BLOCK / 2
+            if is_due != bool(len(M.P)):
+                M = memory(min(2 * X.d + 4, X.n, MAX_BLOCK - 256) if is_due else 0)
+            size, pinned = min(X.n, MAX_BLOCK, free + min(free, 200) + 48), M.sizes[1]
+            quota = max(1, (size - pinned) // 2)
+            worst = refill(W, X, y, C, beta, w, self.b, pool, size, quota, tol, pinned)
+            if worst <= tol:
                 return Answer(w, self.b)
             rows = W.rows[: W.count[0]]
             block, e = beta[rows], _residuals(X, y, rows, w, self.b)
-            steps, shift = optimise_block(
-                self._gram(rows), y[rows], C, block, e, max(tol / 2, T[0] * worst), int(T[1] * size)
-            )
-            free = _apply(X, rows, block, C, beta, w)
-            self.b += shift
-            self.steps_left -= steps + size
-            if np.inf == C and (square := w @ w, total := beta @ y)[1] > 0:
+            goal = tol / 2 if size == X.n else max(tol, 0.1 * worst)
+            K = self.gram(rows)
+            steps, shift = optimise_block(K, y[rows], C, block, e, M, goal, 10 * size)
+            free = _apply(X, rows, block, C, beta, w, M.members[: M.sizes[1]])
+            self.b, taken = self.b + shift, taken + steps
+            self.steps_left -= steps + 100  # a block has a cost of its own
+            if np.inf == C and (total := beta @ y):
                 # β / Σ α weighs a point of each hull, and w joins the two.
-                if not 2 * np.sqrt(square) > TOUCHING * self.radius * total:
+                if 2 * np.linalg.norm(w) <= TOUCHING * self.radius * total:
                     return Answer.non_separable()
-                # The best multiple of β. Where the hulls overlap, this makes β grow geometrically.
-                stretch = total / square
-                if stretch > 1.02:
+                # The best multiple of β. Where the hulls overlap, it makes β grow geometrically.
+                if (stretch := total / (w @ w)) > 2:
                     beta *= stretch
                     w *= stretch
-                    self.b *= stretch
+                    self.b, M.sizes[:] = self.b * stretch, 0
         return Answer(w, self.b, converged=False)
 
-    def narrow(self, stride: int) -> Array:
-        """Start on every stride-th row from the present hyperplane; return the doubtful rows."""
-        X, y, self.C = self.X, self.problem.y, self.C / 3
-        rows = np.arange(0, X.n, stride)
+    def resume(self, beta: Array, b: float, tol: float, steps: int) -> Answer:
+        """Go on, in place, from a β that is in its box."""
+        balance(beta, self.problem.y, np.argsort(np.abs(beta)))
+        self.beta, self.w, self.b, self.steps_left = beta, beta @ self.problem.X, b, steps
+        return self.solve(ALL, tol, np.count_nonzero((beta != 0) & (np.abs(beta) < self.C)))
+
+    def raise_C(self, most: float) -> None:
+        """Scale β with C, so that rows stay at the bound, unless few are there."""
+        old, at_bound = self.C, np.abs(self.beta) == self.C
+        if 2 * at_bound.sum() <= np.count_nonzero(self.beta):
+            self.C = most
+            return
+        self.C = min(2.5 * old, most)
+        self.beta = np.where(at_bound, self.C * self.problem.y, self.beta / old * self.C)
+        self.w *= self.C / old
+
+    def restart(self, rows: Array, C: float) -> Array:
+        """Put these rows at the bounds that the present hyperplane suggests; list the doubtful."""
+        X, y, self.C = self.X, self.problem.y, C
         slack = _residuals(X, y, rows, self.w, self.b) * y[rows]
-        count = min(len(rows) - 1, int(T[4] * np.sqrt(len(rows) * (X.d + 1))))
-        near = np.sort(rows[np.argpartition(np.abs(slack), count)[:count]])
-        self.beta[rows] = self.C * y[rows] * (slack > 0)
+        count = min(len(rows) - 1, int(4 * np.sqrt(len(rows) * (X.d + 1))))
+        near = np.sort(rows[np.argpartition(_distances(X, rows, slack), count)[:count]])
+        self.beta[rows] = C * y[rows] * (slack > 0)
         balance(self.beta, y, np.concatenate([near, rows]))
         self.w[:] = self.beta @ self.problem.X
         return near
-
-    def _gram(self, rows: Array) -> Array:
-        if len(self.X.starts):
-            return _sparse_gram(self.X, rows)
-        block = self.problem.X[rows]
-        return block @ block.T
 
 
 @compiled
@@ -101,38 +118,30 @@ def _residuals(X: Rows, y: Array, rows: Array, w: Array, b: float) -> Array:
 
 
 @compiled
-def _apply(X: Rows, rows: Array, block: Array, C: float, beta: Array, w: Array) -> int:
-    """Take over the block's β, and count its rows that are strictly inside the box."""
+def _distances(X: Rows, rows: Array, slack: Array) -> Array:
+    """The squared change in w that would bring each row to the margin."""
+    distances = np.empty(len(rows))
+    for p, i in enumerate(rows):
+        distances[p] = slack[p] ** 2 / (square(X, i) + 1e-300)
+    return distances
+
+
+@compiled
+def _apply(
+    X: Rows, rows: Array, block: Array, C: float, beta: Array, w: Array, members: Array
+) -> int:
+    """Take over the block's β, move the members to its front, and count its free rows."""
     free = 0
     for p, i in enumerate(rows):
         if block[p] != beta[i]:
             add_row(block[p] - beta[i], X, i, w)
             beta[i] = block[p]
         free += 0 < abs(beta[i]) < C
-    return free
-
-
-@compiled
-def _sparse_gram(X: Rows, rows: Array) -> Array:
-    """Each row meets only the earlier rows that share a column with it."""
-    ends = np.zeros(X.d + 1, np.uint32)
-    for i in rows:
-        for k in range(X.starts[i], X.starts[i + 1]):
-            ends[X.columns[k] + 1] += 1
-    for j in range(X.d):
-        ends[j + 1] += ends[j]
-    starts, who, values = ends.copy(), np.empty(ends[-1], np.uint32), np.empty(ends[-1])
-    K = np.zeros((len(rows), len(rows)))
-    for p, i in enumerate(rows):
-        line = K[p]
-        for k in range(X.starts[i], X.starts[i + 1]):
-            j, value = X.columns[k], X.values[k]
-            who[ends[j]], values[ends[j]] = p, value
-            ends[j] += 1
-            for m in range(starts[j], ends[j]):
-                line[who[m]] += value * values[m]
-    for corner in range(0, len(rows), 16):  # mirrored in strips, for the cache's sake
-        for r in range(corner, len(rows)):
-            for p in range(corner, min(corner + 16, r)):
-                K[p, r] = K[r, p]
-    return K
+    for c in range(len(members)):
+        p = members[c]
+        while p < c:  # an earlier swap moved it on
+            p = members[p]
+        rows[c], rows[p], members[c] = rows[p], rows[c], p
+    for c in range(len(members)):
+        members[c] = c
+    return max(free, len(members))

@@ -14,15 +14,26 @@ from .rows import Rows, add, add_row, clip, compiled, dot, inner, shuffle, squar
 
 @compiled
 def descend(
-    X: Rows, y: Array, C: float, centre: Array, radius: float, tol: float, visits: float
+    X: Rows,
+    y: Array,
+    C: float,
+    centre: Array,
+    radius: float,
+    tol: float,
+    window: float,
+    horizon: float,
 ) -> tuple[bool, Array, float, Array]:
-    """Whether it converged within that many visits to rows, then w, b and β."""
+    """Whether it converged, then w, b and β.
+
+    After each `window` of visits to rows, it gives up if at that pace it needs `horizon` more.
+    """
     rho, cc = 0.03 * radius**2, inner(centre, centre)
     xc, curvature = np.empty(X.n), np.zeros(X.n)
     beta, u, order, state = np.zeros(X.n), np.zeros(X.d), np.arange(X.n), np.ones(1, np.uint64)
     s = cu = b = 0.0
     active, slack, goal, converged = X.n, np.inf, tol, False
-    while visits > 0 and not converged:
+    visits, best, before = window, np.inf, np.inf
+    while not converged:
         shuffle(order[:active], state)
         visits -= active + 1
         is_full, worst, p = active == X.n, 0.0, 0
@@ -49,5 +60,10 @@ def descend(
             converged, goal = worst <= tol, max(tol, 0.03 * worst)
         elif worst <= goal:
             active = X.n
+        best = min(best, worst + tol)
+        if visits <= 0:
+            if not np.log(before / best) * horizon > np.log(best / tol):
+                break
+            visits, best, before = window, np.inf, best
     add(-s, centre, u)
     return converged, u, b - inner(u, centre), beta

@@ -2,34 +2,32 @@
 
     minimise ½ βᵀKβ − Σ β y   subject to   Σ β fixed,  0 ≤ β y ≤ C
 
-Pairs are chosen by the second-order rule of Fan, Chen and Lin (2005). Each pair's direction is made
-conjugate to the last one, as by Torres-Barrán, Alaíz and Dorronsoro (2021), until a bound is met.
+Each step picks a pair by the second-order rule of Fan, Chen and Lin (2005), and minimises along its
+direction, made conjugate to any that are remembered.
 """
 
 import numpy as np
 
 from marginbench.datasets.problem import Array
 
-from .rows import clip, compiled, leaf, limit
+from .conjugate import Memory, conjugate, release, remember
+from .rows import add, clip, compiled, leaf, limit
 
 INDEX = 2**12 - 1  # a block has at most this many rows
 
 
 @compiled
 def optimise_block(
-    K: Array, y: Array, C: float, beta: Array, e: Array, tol: float, patience: int
+    K: Array, y: Array, C: float, beta: Array, e: Array, M: Memory, tol: float, patience: int
 ) -> tuple[int, float]:
-    """Improve β, and the residuals e = y − w.x with it. Returns the steps taken, and b."""
+    """Improve β, and the residuals e = y − f(x) with it. Returns the steps, and b's change."""
     q = len(y)
-    diagonal, floor = np.empty(q), 1e-300
+    diagonal, floor = np.empty(q), 1e-300  # a curvature under the floor is rounding
     rise, fall = np.empty(q), np.empty(q)  # 0 where β can move that way, else far off
     for k in range(q):
-        diagonal[k] = K[k, k]
-        floor = max(floor, 1e-15 * K[k, k])
+        diagonal[k], floor = K[k, k], max(floor, 1e-16 * K[k, k])
         _mark(k, y, C, beta, rise, fall)
-    # The direction p is nonzero on `moving[:count]`, and has pᵀKp = curvature.
-    p, Kp, moving, count, curvature = np.zeros(q), np.zeros(q), np.empty(q, np.int64), 0, 1.0
-    is_moving, is_open = np.zeros(q, np.bool_), False
+    p, Kp, work = np.empty(q), np.zeros(q), np.empty(q)
     i, steps = _advance(e, Kp, 0.0, rise), 0
     while steps < patience:
         top = e[i] + rise[i]
@@ -37,40 +35,36 @@ def optimise_block(
         if not top - e[j] - fall[j] > tol:
             break
         steps += 1
-        plain = max(diagonal[i] + diagonal[j] - 2 * K[i, j], floor)
-        gamma = (Kp[j] - Kp[i]) / curvature if is_open else 0.0
-        curvature = plain - gamma * gamma * curvature
-        if curvature < 1e-9 * plain:  # rounding is all that is left of the new direction
-            gamma, curvature = 0.0, plain
-        if gamma == 0:
-            for k in moving[:count]:
-                p[k], is_moving[k] = 0.0, False
-            count = 0
-        for k in moving[:count]:
-            p[k] *= gamma
-        for k, sign in (i, 1.0), (j, -1.0):
-            p[k] += sign
-            if not is_moving[k]:
-                moving[count], is_moving[k], count = k, True, count + 1
-        Ki, Kj = K[i], K[j]
-        for k in range(q):
-            Kp[k] = gamma * Kp[k] + Ki[k] - Kj[k]
+        count = conjugate(M, K, i, j, p, work)
+        slope = curvature = noise = 0.0
+        Kp[:] = 0.0
+        for c in range(count):
+            add(p[c], K[M.members[c]], Kp)
+        for c in range(count):
+            k = M.members[c]
+            slope, curvature = slope + p[c] * e[k], curvature + p[c] * Kp[k]
+            noise += floor * p[c] ** 2
+        if slope < (e[i] - e[j]) / 2:  # they would be equal, had rounding not spoiled the memory
+            M.sizes[:] = 0
+            continue
 
-        step, blocker = (e[i] - e[j]) / curvature, -1
-        for k in moving[:count]:
-            alpha = (beta[k] + step * p[k]) * y[k]
-            if (alpha < 0 or alpha > C) and p[k] != 0:
-                step, blocker = (limit(y[k], C, p[k]) - beta[k]) / p[k], k
-        for k in moving[:count]:
-            beta[k] = clip(beta[k] + step * p[k], y[k], C)
-        _mark(i, y, C, beta, rise, fall)
-        _mark(j, y, C, beta, rise, fall)
-        is_open = blocker < 0
-        if not is_open:  # the next direction starts afresh
-            beta[blocker] = limit(y[blocker], C, p[blocker])
-            for k in moving[:count]:
-                _mark(k, y, C, beta, rise, fall)
+        step, blocker = slope / max(curvature, noise), -1
+        for c in range(count):
+            k = M.members[c]
+            room = abs(limit(y[k], C, p[c]) - beta[k])
+            if room < step * abs(p[c]):
+                step, blocker = room / abs(p[c]), c
+        for c in range(count):
+            k = M.members[c]
+            beta[k] = limit(y[k], C, p[c]) if c == blocker else clip(beta[k] + step * p[c], y[k], C)
+            _mark(k, y, C, beta, rise, fall)
         i = _advance(e, Kp, step, rise)
+        if blocker < 0 and curvature < 100 * noise:  # a flat direction with no end in sight
+            break
+        if blocker < 0:
+            remember(M, p[:count], curvature)
+        elif blocker < M.sizes[1]:
+            release(M, blocker, p, work)
     return steps, _intercept(e, rise, fall)
 
 

@@ -44,11 +44,12 @@ def refill(
     size: int,
     quota: int,
     tol: float,
+    pinned: int,
 ) -> float:
     """Keep the `size` worst rows, scanning the pool until `quota` new ones violate by over `tol`.
 
-    An empty pool stands for all rows. Returns the worst violation: if that is within `tol`, the
-    whole pool was scanned.
+    An empty pool stands for all rows. The first `pinned` rows stay in their places. Returns the
+    worst violation: if that is within `tol`, the whole pool was scanned.
     """
     rows, keys, count = W.rows, W.keys, W.count[0]
     worst, least, found = 0.0, -np.inf, 0
@@ -68,7 +69,7 @@ def refill(
                 count, found, worst = count + 1, found + (key > tol), max(worst, key)
         is_last = left == 0 or found >= quota
         if count > (size if is_last else 2 * size):
-            keep_largest(keys[:count], rows[:count], size)
+            keep_largest(keys[pinned:count], rows[pinned:count], size - pinned)
             for i in rows[size:count]:
                 W.listed[i] = False
             count, least = size, min(keys[size - 1], tol)

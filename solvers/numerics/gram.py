@@ -1,0 +1,73 @@
+"""The inner products among some rows."""
+
+import numpy as np
+
+from marginbench.datasets.problem import Array, Matrix
+
+from .rows import Rows, compiled, rows_of
+
+
+class Gram:
+    """Successive blocks share many rows, whose products are kept where rows are long."""
+
+    def __init__(self, X: Matrix) -> None:
+        self.X, self.K = X, np.zeros((0, 0))
+        self.rows, self.place = np.zeros(0, np.int64), np.full(X.shape[0], -1, np.int32)
+
+    def __call__(self, rows: Array) -> Array:
+        if not isinstance(self.X, np.ndarray):
+            return _sparse_gram(rows_of(self.X), rows)
+        block = self.X[rows]
+        if block.shape[1] < 128:
+            return block @ block.T
+        old = self.place[rows]
+        new = np.flatnonzero(old < 0)
+        if 2 * len(new) > len(rows):
+            self.K = block @ block.T
+        else:
+            self.K = _merge(self.K, old, new, block[new] @ block.T)
+        self.place[self.rows] = -1
+        self.rows, self.place[rows] = rows.copy(), np.arange(len(rows))
+        return self.K
+
+
+@compiled
+def _merge(before: Array, old: Array, new: Array, fresh: Array) -> Array:
+    K = np.empty((len(old), len(old)))
+    for p in range(len(old)):
+        if old[p] >= 0:
+            source, line = before[old[p]], K[p]
+            for r in range(len(old)):
+                line[r] = source[old[r]]
+            for m, r in enumerate(new):
+                line[r] = fresh[m, p]
+    for m, p in enumerate(new):
+        for r in range(len(old)):
+            K[p, r] = fresh[m, r]
+    return K
+
+
+@compiled
+def _sparse_gram(X: Rows, rows: Array) -> Array:
+    """Each row meets only the earlier rows that share a column with it."""
+    ends = np.zeros(X.d + 1, np.uint32)
+    for i in rows:
+        for k in range(X.starts[i], X.starts[i + 1]):
+            ends[X.columns[k] + 1] += 1
+    for j in range(X.d):
+        ends[j + 1] += ends[j]
+    starts, who, values = ends.copy(), np.empty(ends[-1], np.uint32), np.empty(ends[-1])
+    K = np.zeros((len(rows), len(rows)))
+    for p, i in enumerate(rows):
+        line = K[p]
+        for k in range(X.starts[i], X.starts[i + 1]):
+            j, value = X.columns[k], X.values[k]
+            who[ends[j]], values[ends[j]] = p, value
+            ends[j] += 1
+            for m in range(starts[j], ends[j]):
+                line[who[m]] += value * values[m]
+    for corner in range(0, len(rows), 16):  # mirrored in strips, for the cache's sake
+        for r in range(corner, len(rows)):
+            for p in range(corner, min(corner + 16, r)):
+                K[p, r] = K[r, p]
+    return K
