@@ -108,7 +108,9 @@ class Search:
         x = data.combination(row, np.array([sign * y]))
         while True:
             rows = self.basis.rows
-            dw, _, beta = self.basis.solve(x, fmpq(sign * y), exact(rows * 0), noise * data.length**2)
+            dw, _, beta = self.basis.solve(
+                x, fmpq(sign * y), exact(rows * 0), noise * data.length**2
+            )
             follow, curvature = beta * data.signs(rows), dw @ dw
             (now,) = self._get(row)
             to_bound = now if sign < 0 else None if data.C is None else data.C - now

@@ -3,7 +3,7 @@
     many rows     smoothed Newton → interior point near the margin (many columns) → active set
     many columns  coordinate descent, if it converges fast enough; else SMO from where it stopped
 
-Every path but the last step is only a warm start, so a poor choice costs time and not accuracy.
+Whatever does not converge only warm-starts the next, so a poor choice costs time, not accuracy.
 """
 
 from typing import NamedTuple
@@ -58,13 +58,13 @@ class Strategy:
             return self._tall()
         if n * order * d < 1e6:
             return self._finish(np.zeros(n))
-        # Descend while that promises to cost less than the Gram matrix and its factors would.
-        stored = self.problem.X.size / n
-        visits = n * (order * stored / 40 + order**3 / (10 * n) + 300) / (stored + 30)
-        fits = order * d <= MAX_FACTOR
+        # Descend while that promises to cost less than the next method, in visits to rows.
+        stored, fits = self.problem.X.size / n, order * d <= MAX_FACTOR
+        work = n * order * stored / 40 + order**3 / 10 if d > n else n * d * d / 2
+        visits = work / (stored + 30) if fits else 1e5 * n
+        window = float(np.clip(visits / 10, 3 * n, 100 * n))
         converged, w, b, beta = descend(
-            *(self.X, self.y, self.C, self.centre, self.radius, tol),
-            *(max(3.0 * n, min(visits / 8, 100 * n)), max(8, visits / 100 / n) if fits else 1000),
+            self.X, self.y, self.C, self.centre, self.radius, tol, window, visits / window
         )
         if converged:
             return Solution(Answer(w, b), beta)
