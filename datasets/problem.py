@@ -90,7 +90,7 @@ def penalty(C: object) -> float | None:
 
 def _matrix(given: Matrix) -> Matrix:
     try:
-        X = given if sparse.issparse(given) else np.asarray(given)
+        X: Matrix = given if sparse.issparse(given) else np.asarray(given)
         if X.dtype.kind in "cmM" or np.ma.is_masked(given):
             raise TypeError("it has complex, date or masked entries")
         X = X.astype(np.float64, copy=False)
@@ -103,6 +103,11 @@ def _matrix(given: Matrix) -> Matrix:
     if X.shape[1] == 0:
         raise InputError("X has no columns")
     X = _canonical(X) if sparse.issparse(X) else np.ascontiguousarray(X)
+    _refuse_extremes(X)
+    return X
+
+
+def _refuse_extremes(X: Matrix) -> None:
     values = X.data if sparse.issparse(X) else X.ravel()
     if values.size and not -LARGEST <= values.min() <= values.max() <= LARGEST:
         k = int(np.argmin(np.abs(values) <= LARGEST))
@@ -115,7 +120,6 @@ def _matrix(given: Matrix) -> Matrix:
             f"X is {what} at row {row + 1}, column {column + 1};"
             f" entries must be finite and at most {LARGEST:g} in size"
         )
-    return X
 
 
 def _canonical(given: Matrix) -> Matrix:

@@ -10,6 +10,7 @@ from scipy import sparse
 from marginbench.datasets.problem import Array, Problem
 from marginbench.solvers.answer import Answer
 
+from .diagnosis import explain
 from .optimum import Optimum, certify
 from .proof.measure import Measure
 from .verdicts import Outcome, Verdict
@@ -21,10 +22,10 @@ class Result:
 
     problem: Problem = field(repr=False)
     optimum: Optimum = field(repr=False)
-    settled: tuple[Verdict, str] | None = None
+    settled: tuple[Verdict, str] = (Verdict.UNCHECKED, "")
     measure: Measure | None = None
     w: Array | None = field(default=None, repr=False)
-    b: float | None = field(default=None, repr=False)
+    b: float = field(default=math.nan, repr=False)
 
     @property
     def error(self) -> float | None:
@@ -42,7 +43,7 @@ class Result:
         return self.verdict(accuracy) is Verdict.VERIFIED
 
     def verdict(self, accuracy: float = 1e-6) -> Verdict:
-        if self.settled:
+        if self.measure is None:
             return self.settled[0]
         if self.optimum.beyond_float64(accuracy) and self.passes(10 * self.optimum.floor):
             return Verdict.SKIPPED  # as near as float64 can be asked to come
@@ -51,9 +52,9 @@ class Result:
     @cached_property
     def reason(self) -> str:
         """What was found, in a sentence. Looking for a usual cause can take a few solves."""
-        from .diagnosis import explain
-
-        return self.settled[1] if self.settled else explain(self)
+        if self.measure is None or self.w is None:
+            return self.settled[1]
+        return explain(self.problem, self.optimum, self.w, self.b, self.measure)
 
 
 def check(problem: Problem, answer: Answer, optimum: Optimum | None = None) -> Result:
@@ -81,11 +82,12 @@ def check(problem: Problem, answer: Answer, optimum: Optimum | None = None) -> R
     try:
         w, b = _hyperplane(answer, problem.d)
         with np.errstate(over="raise", invalid="raise"):
-            return Result(problem, optimum, None, optimum.reference.measure(problem, w, b), w, b)
+            measure = optimum.reference.measure(problem, w, b)
     except ValueError as fault:
         return settled(Verdict.WRONG, str(fault))
     except ArithmeticError:
         return settled(Verdict.WRONG, "The answer is so large that its error overflows.")
+    return Result(problem, optimum, measure=measure, w=w, b=b)
 
 
 def _hyperplane(answer: Answer, d: int) -> tuple[Array, float]:

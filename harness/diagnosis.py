@@ -1,7 +1,7 @@
 """Why an answer is off, in a sentence. These are hints for people: no verdict rests on them."""
 
 import math
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
 import numpy as np
 from scipy import sparse
@@ -9,55 +9,49 @@ from scipy import sparse
 from marginbench.datasets.problem import Array, InputError, Problem
 from marginbench.solvers import Answer, get
 
-if TYPE_CHECKING:
-    from .checker import Result
+from .optimum import Optimum
+from .proof.measure import Measure, Reference
 
 MAX_ENTRIES = 2_000_000  # past this, causes that take further solves are not looked for
 
 
-def explain(result: "Result") -> str:
-    measure, optimum = result.measure, result.optimum
-    assert measure is not None
+def explain(problem: Problem, optimum: Optimum, w: Array, b: float, measure: Measure) -> str:
+    margin = 2 / math.hypot(*w) if w.any() else None
     digits = min(12, 3 + max(0, -math.floor(math.log10(max(measure.error, 1e-16)))))
-    found, true = (f"{m:.{digits}g}" if m else "infinite" for m in (result.margin, optimum.margin))
+    found, true = (f"{m:.{digits}g}" if m else "infinite" for m in (margin, optimum.margin))
     sentence = (
         f"The error is {measure.error:.2g}: the margin is {found} against a true {true}, and the"
         f" worst row, {measure.row + 1}, scores {measure.score + measure.drift:.{digits}g}"
         f" instead of {measure.score:.{digits}g}"
     )
-    if measure.error > max(1e-9, 10 * optimum.floor) and (cause := _cause(result)):
-        sentence += f"; {cause}"
+    if optimum.reference and measure.error > max(1e-9, 10 * optimum.floor):
+        with np.errstate(all="ignore"), suppress(ArithmeticError, InputError):  # on absurd answers
+            if cause := _cause(problem, optimum.reference, w, b, measure.error):
+                sentence += f"; {cause}"
     return sentence + "."
 
 
-def _cause(result: "Result") -> str | None:
+def _cause(problem: Problem, reference: Reference, w: Array, b: float, error: float) -> str | None:
     """A usual mistake, if allowing for it removes nearly all of the error."""
-    problem, optimum, measure, w, b = (
-        result.problem, result.optimum, result.measure, result.w, result.b,
-    )  # fmt: skip
-    assert measure and optimum.reference and w is not None and optimum.w is not None
-    assert b is not None
-    small = min(0.01, measure.error / 30)
-    if optimum.margin and not w.any():
-        return "w is zero"
-    if optimum.margin and (k := w @ optimum.w * (optimum.margin / 2) ** 2):
-        if np.isfinite([*(w / k), b / k]).all() and (
-            optimum.reference.measure(problem, w / k, b / k).error <= small
-        ):
+    small, true_w, true_b = min(0.01, error / 30), reference.w, float(reference.b)
+
+    def fits(w: Array, b: float) -> bool:
+        return bool(np.isfinite([*w, b]).all()) and reference.measure(problem, w, b).error <= small
+
+    if not reference.is_zero:
+        if not w.any():
+            return "w is zero"
+        if (k := w @ true_w / (true_w @ true_w)) and fits(w / k, b / k):
             flipped = "the sign is flipped (the larger label is +1)"
             scaled = f"the hyperplane is right, but its boundaries are at ±{abs(k):.6g}, not ±1"
             return scaled if k > 0 else flipped if abs(k + 1) < 0.01 else f"{flipped} and {scaled}"
-    mended = optimum.b - float(np.mean(problem.X @ (w - optimum.w)))
-    if optimum.reference.measure(problem, w, mended).error <= small:
-        return f"w is right, but b is {b:.10g} and should be {optimum.b:.10g}"
-    if problem.X.size > MAX_ENTRIES or measure.error < 1e-4:
+    if fits(w, true_b - float(np.mean(problem.X @ (w - true_w)))):
+        return f"w is right, but b is {b:.10g} and should be {true_b:.10g}"
+    if problem.X.size > MAX_ENTRIES or error < 1e-4:
         return None
-    try:
-        if _distance(problem, w, b, _penalised(problem)) <= small:
-            return "it is the optimum with a penalised intercept, ½‖w‖² + ½b²"
-        return _other_C(problem, w, b, small)
-    except InputError:  # the search for C left the range that a problem may have
-        return None
+    if _distance(problem, w, b, _penalised(problem)) <= small:
+        return "it is the optimum with a penalised intercept, ½‖w‖² + ½b²"
+    return _other_C(problem, w, b, small)
 
 
 def _penalised(problem: Problem) -> Answer:

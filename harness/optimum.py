@@ -10,7 +10,7 @@ from marginbench.datasets.problem import Array, Problem
 from .proof import verify
 from .proof.certificate import Certificate
 from .proof.measure import Reference
-from .proof.verify import Data, Enclosure, Refused, root
+from .proof.verify import Data, Enclosure, Refused
 from .verdicts import Outcome, Unchecked
 
 TIGHT = fmpq(1, 10**13)  # the relative width that an enclosure may have
@@ -41,13 +41,14 @@ def certify(problem: Problem) -> Optimum:
     # Imported here, so that verifying a stored certificate involves no solver.
     from marginbench.solvers.numerics.strategy import optimise
 
+    from .proof.hints import TOL
     from .proof.search import certificates
 
     if problem.is_one_class:
         return prove(problem, Certificate())
     data, why = Data(problem), "the search broke down"
     with np.errstate(all="ignore"):
-        _, beta, ray = optimise(problem, 1e-11)
+        _, beta, ray = optimise(problem, TOL)
         for certificate in certificates(data, beta, ray):
             try:
                 return prove(problem, certificate, data)
@@ -81,7 +82,7 @@ def _optimal(
     enclosure: Enclosure,
     support: tuple[Array, Array],
 ) -> Optimum:
-    norm, (lower, upper) = root(enclosure.w @ enclosure.w), enclosure.objective
+    norm, (lower, upper) = enclosure.norm, enclosure.objective
     is_zero = norm <= enclosure.radius  # as far as the proof can tell
     if not (
         (is_zero or enclosure.radius <= TIGHT * norm)
@@ -92,11 +93,8 @@ def _optimal(
     low, high = enclosure.b
     if high - low <= 2 * enclosure.b_radius:
         low = high = (low + high) / 2
-    # What the proof cannot tell from 0 is shown as 0.
-    w = np.where(abs(enclosure.w) <= enclosure.radius, 0, enclosure.w).astype(float)
-    low, b, high = (
-        0.0 if abs(q) <= enclosure.b_radius else float(q) for q in (low, (low + high) / 2, high)
-    )
+    w = np.array([_shown(q, enclosure.radius) for q in enclosure.w])
+    b, *ends = (_shown(q, enclosure.b_radius) for q in ((low + high) / 2, low, high))
     reference = Reference(data, enclosure)
     return Optimum(
         Outcome.OPTIMAL,
@@ -104,12 +102,17 @@ def _optimal(
         *support,
         w=w,
         b=b,
-        b_interval=(low, high),
+        b_interval=(ends[0], ends[1]),
         margin=None if is_zero else float(2 / norm),
         objective=float(lower),
         floor=reference.measure(problem, w, b).error,
         reference=reference,
     )
+
+
+def _shown(q: fmpq, radius: fmpq) -> float:
+    """What the proof cannot tell from 0 is shown as 0."""
+    return 0.0 if abs(q) <= radius else float(q)
 
 
 def _support(problem: Problem, alpha: verify.Multipliers) -> tuple[Array, Array]:

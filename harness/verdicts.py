@@ -1,8 +1,10 @@
-"""The words for a problem's outcome and a cell's verdict."""
+"""What is asked of a solver, and the words for a problem's outcome and a cell's verdict."""
 
 from enum import StrEnum
 
 ACCURACIES = (1e-1, 1e-3, 1e-6)
+LADDER = tuple(float(f"1e-{k}") for k in range(1, 13))  # the tolerances that a solver is given
+IGNORED_TOL = 1e-6  # the only one for a solver that ignores them
 
 
 class Outcome(StrEnum):

@@ -83,7 +83,8 @@ class Frame:
         if not answer.separable:
             return answer
         w = np.asarray(answer.w, float) / self.scale
-        return replace(answer, w=w, b=float(answer.b - w @ self.shift))
+        # Far from the origin this sum cancels, and b should lose only its own last bit.
+        return replace(answer, w=w, b=float(answer.b - w.astype(np.longdouble) @ self.shift))
 
 
 def standardised(solve: Callable[..., Answer]) -> Callable[..., Answer]:

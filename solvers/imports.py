@@ -23,6 +23,7 @@ class Home:
     """While it is entered, imports look in these folders first, as a script's do."""
 
     last: ClassVar["Home | None"] = None
+    depth: ClassVar[int] = 0  # of the homes that are entered now
 
     def __init__(self, *folders: Path) -> None:
         # Libraries are shared by all, and many cannot be imported twice.
@@ -41,8 +42,10 @@ class Home:
             sys.modules.update(self.own)
             Home.last = self
         sys.path[:0] = self.folders
+        Home.depth += 1
 
     def __exit__(self, *_: object) -> None:
+        Home.depth -= 1
         for folder in self.folders:
             if folder in sys.path:
                 sys.path.remove(folder)

@@ -7,11 +7,13 @@ import re
 import shlex
 import shutil
 import signal
-import subprocess
 import sys
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -19,6 +21,7 @@ from scipy.sparse import csr_array
 
 from marginbench.datasets import InputError, Problem
 from marginbench.datasets.errors import unknown
+from marginbench.datasets.files import read_text
 
 from .answer import Answer
 from .model_file import is_model, read_model
@@ -100,19 +103,26 @@ def _run(words: list[str], cwd: Path, problem: Problem, tol: float, /, **options
         for key, value in options.items()
     }
     command = [words[0], *(FIELD.sub(lambda m: str(values[m[1]]), word) for word in words[1:])]
-    done = subprocess.run(
-        command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
-    )
     name, in_file = Path(words[0]).name, any("{answer}" in word for word in words)
-    if (status := done.returncode) or (in_file and not answer.exists()):
-        said = (done.stderr.strip() or done.stdout.strip())[-2000:]
+    with (
+        Popen(command, cwd=cwd, stdin=DEVNULL, stdout=PIPE, stderr=PIPE) as process,
+        ThreadPoolExecutor(2) as readers,
+    ):
+        out, err = readers.map(_tail, (process.stdout, process.stderr))
+    if (status := process.returncode) or (in_file and not answer.exists()):
+        said = (err.strip() or out.strip())[-2000:]
         print(said, file=sys.stderr)
         cause = f"exited with status {status}" if status else "wrote no answer"
         cause = f"died: {signal.strsignal(-status)}" if status < 0 else cause
         raise RuntimeError(": ".join([f"{name} {cause}", *said.splitlines()[-1:]]))
     written = copy.copy(problem)
     written.labels = (-1, 1)  # as the program saw them, whatever they were called before
-    return read_answer(answer.read_text("utf-8-sig") if in_file else done.stdout, written)
+    return read_answer(read_text(answer) if in_file else out, written)
+
+
+def _tail(stream: Any) -> str:
+    """The last 64 MB or so, which holds any answer, however much a program prints."""
+    return b"".join(deque(iter(partial(stream.read, 2**16), b""), 1024)).decode(errors="replace")
 
 
 def _prepare(problem: Problem) -> None:

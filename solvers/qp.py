@@ -2,7 +2,7 @@
 
     minimise ½ zᵀPz + qᵀz   subject to   A z ≥ 1 (primal) or A z = 0 (dual),  lower ≤ z ≤ upper
 
-In the primal, z is (w, b) followed by any slacks. In the dual, which is smaller for wide data, z is α.
+In the primal, z is (w, b) followed by any slacks. In the dual, the smaller for wide data, z is α.
 """
 
 from collections.abc import Callable

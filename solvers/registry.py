@@ -76,7 +76,8 @@ def _find(target: str, options: dict[str, Any]) -> Solver:
 
 
 def _builtin(name: str) -> Solver:
-    Home.leave()  # a plug-in's neighbour may be named like a library
+    if not Home.depth:  # else a plug-in is asking, and needs its modules
+        Home.leave()  # a plug-in's neighbour may be named like a library
     try:
         module = importlib.import_module(f"{builtin.__name__}.{name.replace('-', '_')}")
     except ModuleNotFoundError as error:

@@ -67,8 +67,9 @@ def memory() -> int:
     """The bytes that this process may use: the machine's, its container's or its own cap."""
     caps = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     caps += [resource.getrlimit(cap)[0] for cap in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    with suppress(OSError, ValueError):
-        caps.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    for file in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # "max" means no limit
+            caps.append(int(Path("/sys/fs/cgroup", file).read_text()))
     return min(cap for cap in caps if cap > 0)
 
 

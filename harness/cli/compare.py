@@ -43,7 +43,7 @@ def _terminal(found: "Comparison", threshold: float) -> Iterator[str]:
 
 
 def _markdown(found: "Comparison", threshold: float) -> Iterator[str]:
-    from ..report.documents import _markdown as escape
+    from ..report.documents import escape_markdown as escape
 
     headline, *rest = _summary(found, threshold)
     yield " ".join([f"**{headline}**", *rest])

@@ -124,7 +124,7 @@ def _attempt(
             result = check(problem, answer, optimum)
             w = None if result.w is None else result.w.tolist()
             facts |= {"verdict": result.verdict(), "error": result.error, "reason": result.reason}
-            facts |= {"w": w, "b": result.b}
+            facts |= {"w": w, "b": result.b if w else None}
             answer = answer if w else None
             if result.passes():
                 break

@@ -36,7 +36,7 @@ class Basis:
             beta[0] = -s - sum(beta[1:])
             unbalanced, e = g + product(self.X.T, beta) - w, t - product(self.X, w)
             b, e = e[0], e[1:] - e[0]
-            errors.append(max(max(abs(e), default=0), max(abs(unbalanced)) * self.data.length))
+            errors.append(max(max(abs(e), default=fmpq()), max(abs(unbalanced)) * self.data.length))
             if errors[-1] <= noise:
                 whole[self.used] = w
                 return whole, b, beta

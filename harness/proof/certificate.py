@@ -1,7 +1,7 @@
 """A proof that can be taken away: versioned JSON, tied to the data by its hash."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 import msgspec
@@ -26,7 +26,7 @@ class Certificate:
 
     alpha: Multipliers | None = None
     w: Array | None = None
-    b: fmpq | None = None
+    b: fmpq = field(default_factory=fmpq)
 
     @property
     def outcome(self) -> Outcome:

@@ -36,7 +36,7 @@ class Reference:
     def __init__(self, data: Data, enclosure: Enclosure) -> None:
         self.enclosure, self.data = enclosure, copy(data)
         self.data.X = self.data.y = None  # type: ignore[assignment]  # so that it travels light
-        self.b = sum(enclosure.b) / 2
+        self.b = (enclosure.b[0] + enclosure.b[1]) / 2
         self.w = enclosure.w.astype(float)
         self.tail = (enclosure.w - exact(self.w)).astype(float)  # the next 53 bits
         self.scores, self.noise = _rounded(data, self.w, self.b)

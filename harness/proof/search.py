@@ -15,6 +15,7 @@ from flint import fmpq
 from marginbench.datasets.problem import Array
 
 from ..verdicts import Unchecked
+from . import hints
 from .basis import Basis, dependence, independent
 from .certificate import Certificate
 from .verify import Data, Multipliers, exact, rational, unsettled
@@ -26,10 +27,8 @@ NONE = np.zeros(0, int)
 def certificates(data: Data, beta: Array, ray: Array | None) -> Iterator[Certificate]:
     """Ever more careful attempts at a proof, from a solver's β and its ray, if it found one."""
     if ray is not None:
-        for least in 1e-9 * np.abs(ray).max(), 0:  # few rows make a better explanation
-            if found := _conflict(data, np.flatnonzero(np.abs(ray) > least)):
-                yield found
-    search = Search(data, np.nan_to_num(beta, nan=0, posinf=0, neginf=0))
+        yield from filter(None, (_conflict(data, rows) for rows in hints.rays(data, ray)))
+    search = Search(data, beta)
     # The gap is about Σ α times the noise, and its root must be small beside both w and 1 / ‖x‖.
     scale = rational(np.abs(search.start).sum()) * data.length**2 or fmpq(1)
     bits = 130 + 2 * abs(scale.p.bit_length() - scale.q.bit_length())
@@ -55,6 +54,11 @@ class Search:
 
     def __init__(self, data: Data, beta: Array) -> None:
         self.data, self.deadline = data, time.monotonic() + PATIENCE
+        self.has_hint = False
+        self._start(beta)
+
+    def _start(self, beta: Array) -> None:
+        data, beta = self.data, np.nan_to_num(beta, nan=0, posinf=0, neginf=0)
         C = np.inf if data.C is None else float(data.C)
         self.start = size = np.clip(beta * data.y, 0, C)
         self.at_bound = size == C
@@ -78,6 +82,11 @@ class Search:
             if not len(rows) or wrong[p := np.argmax(wrong)] <= noise * 2**24:
                 self._balance()
                 return Certificate(self._multipliers(), w, b)
+            if not self.has_hint and len(rows) > 30 and np.count_nonzero(wrong > noise * 2**24) > 8:
+                self.has_hint = True
+                if (beta := hints.untied(self.data, rows, slack, w)) is not None:
+                    self._start(beta)
+                    continue
             visits[state := (rows[p], *sorted(self.basis.rows))] += 1
             if noise and visits[state] > 3:
                 raise ArithmeticError("the same pivot again and again")

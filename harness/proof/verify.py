@@ -33,6 +33,7 @@ class Multipliers:
 @dataclass(frozen=True)
 class Enclosure:
     w: Array
+    norm: fmpq  # ‖w‖, rounded up
     radius: fmpq  # ‖w − w*‖ is at most this
     b: tuple[fmpq, fmpq]  # the ends of the interval of optimal b
     b_radius: fmpq  # bounds the error of each end, and that of x.w on any row
@@ -95,7 +96,7 @@ def enclose(data: Data, w: Array, b: fmpq, alpha: Multipliers) -> Enclosure:
     v, total = _feasible(data, alpha)
     if len(w) != data.d:
         raise Refused(f"w has {len(w)} entries, and the data has {data.d} columns")
-    rows, slack, weights = unsettled(data, w, b, alpha)
+    _, slack, weights = unsettled(data, w, b, alpha)
     if data.C is None:
         # Stretch (w, b) until every constraint holds. Rows that were clear stay clear.
         least = 1 - max(slack, default=0)
@@ -106,7 +107,8 @@ def enclose(data: Data, w: Array, b: fmpq, alpha: Multipliers) -> Enclosure:
     gap = (w - v) @ (w - v) / 2
     gap += sum(-a * s if s <= 0 else (data.C - a) * s for a, s in zip(weights, slack, strict=True))
     dual, radius = total - v @ v / 2, root(2 * gap)
-    return Enclosure(w, radius, _intercepts(data, w), radius * data.length, (dual, dual + gap))
+    norm, ends = root(sum(w * w, fmpq())), _intercepts(data, w)
+    return Enclosure(w, norm, radius, ends, radius * data.length, (dual, dual + gap))
 
 
 def common_point(data: Data, alpha: Multipliers) -> None:
@@ -174,7 +176,9 @@ def product(A: Matrix, z: Array) -> Array:
     room, size = 52 - len(z).bit_length(), int(abs(z).max()).bit_length()
     width = max(1, min(size, room // 2))
     shifts = range(0, max(1, size), width)
-    limbs = np.array([np.sign(z) * (abs(z) >> s & (1 << width) - 1) for s in shifts], float).T
+    signs: Array = np.sign(z)
+    sizes: Array = z * signs
+    limbs = np.array([signs * ((sizes >> s) & (2**width - 1)) for s in shifts]).astype(float).T
     powers = np.array([1 << s for s in shifts], object)
 
     is_sparse = sparse.issparse(A)

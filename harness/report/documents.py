@@ -45,7 +45,7 @@ def markdown(summary: Summary, out: Path | None) -> str:
         for gallery in filter(None, [*figures["timings"], figures["geometry"], figures["why"]]):
             gallery.save(folder / f"{gallery.key}.svg")
             links[gallery.key] = quote(f"{folder.name}/{gallery.key}.svg")
-    return _fill("report.md", summary, _markdown, links=links, **figures)
+    return _fill("report.md", summary, escape_markdown, links=links, **figures)
 
 
 def latex(summary: Summary, out: Path | None) -> str:
@@ -85,7 +85,7 @@ def _fill(name: str, summary: Summary, escape: Callable[[Any], str] | None, **mo
     return environment.get_template(name).render(summary=summary, run=summary.run, **more)
 
 
-def _markdown(value: Any) -> str:
+def escape_markdown(value: Any) -> str:
     text = re.sub(r"[\\`*_\[\]<>|&~$#!@]|:(?=\S)|(?<=www)\.", r"\\\g<0>", words.plain(value))
     return f"**{text}**" if isinstance(value, tables.Best) else text
 

@@ -4,13 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ..records import Cell, ProblemRecord, Run, Rung
-from ..verdicts import Outcome, Verdict
+from ..verdicts import IGNORED_TOL, LADDER, Outcome, Verdict
 from . import words
 from .ranking import Standing, rank
 
 HARD, SOFT, NO_SOLUTION, UNCHECKED = "Hard margin", "Soft margin", "No solution", "Unchecked"
 FAR = 0.1  # an error that no reading of a tolerance excuses
-TIGHTEST, IGNORED_TOL = 1e-12, 1e-6  # the last rung, and the only one of a solver that ignores tol
 
 
 @dataclass
@@ -148,7 +147,7 @@ def false_claim(cells: list[Cell]) -> str:
             return words.cut(cell.reason) or "Its answer is wrong."
     rungs = ladder(cells)
     tols = [r.tol for r in rungs]
-    is_whole = TIGHTEST in tols or tols == [IGNORED_TOL]
+    is_whole = LADDER[-1] in tols or tols == [IGNORED_TOL]
     if is_whole and any(c.verdict is Verdict.INACCURATE for c in cells):
         best = min((r.error for r in rungs if r.error is not None), default=0.0)
         if rungs[-1].converged and best > FAR:

@@ -14,6 +14,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from marginbench.datasets import InputError, Problem, names
+from marginbench.datasets.files.source import memory
 
 from ..isolation import calls
 from ..isolation.nursery import tell
@@ -22,8 +23,8 @@ from ..isolation.shared import Shared
 from ..optimum import Optimum, certify
 from ..records import Cell, ProblemRecord
 from ..report.picture import picture
-from ..verdicts import Outcome, Verdict
-from ..worker import Failure, Worker, is_builtin
+from ..verdicts import Verdict
+from ..worker import Worker, is_builtin
 from . import machine
 from .ladder import Subject, Trial
 from .task import Entry, Task
@@ -77,33 +78,16 @@ class Bench:
 
     def _enter(self, task: Task, subject: Subject, entry: Entry, shared: Shared) -> Iterator[Trial]:
         """The entry's trial, unless its cells can be decided without one."""
-        settings, optimum, record = task.settings, subject.optimum, subject.record
-        reason: str | None = entry.entrant.missing
-        if optimum.outcome is Outcome.ONE_CLASS:
-            reason = "there is one class, so there is no hyperplane to find"
-        if not reason:
-            worker = self.workers[entry.entrant.spec]
-            share = machine.usable_memory() / 2 / settings.jobs
-            worker.memory = settings.memory * 1e9 if settings.memory else share
-            worker.warm_up = max(settings.warm_up, settings.timeout)
-            try:
-                reason, uses_tol, detects = worker.load(subject.problem, shared)
-            except Failure as e:
-                self._tell(entry.cells(record, e.verdict, reason=e.reason, output=e.output))
-                return
-            if optimum.outcome is Outcome.NON_SEPARABLE and not (detects or settings.traps):
-                reason = reason or "cannot detect non-separable data"
-        if reason:
-            self._tell(entry.cells(record, Verdict.SKIPPED, reason=reason))
+        settings = task.settings
+        if missing := entry.entrant.missing:
+            self._tell(entry.cells(subject.record, Verdict.SKIPPED, reason=missing))
             return
-        beyond = tuple(filter(optimum.beyond_float64, entry.accuracies))
-        if beyond:
-            reason = f"beyond float64: the optimum itself, rounded, is off by {optimum.floor:.0e}"
-            self._tell(
-                replace(entry, accuracies=beyond).cells(record, Verdict.SKIPPED, reason=reason)
-            )
-        within = tuple(a for a in entry.accuracies if a not in beyond)
-        yield Trial(subject, replace(entry, accuracies=within), worker, settings, uses_tol)
+        worker = self.workers[entry.entrant.spec]
+        worker.memory = settings.memory * 1e9 if settings.memory else _memory() / 2 / settings.jobs
+        worker.warm_up = max(settings.warm_up, settings.timeout)
+        trial = Trial(subject, entry, worker, settings)
+        self._tell(trial.enter(shared))
+        yield trial
 
     def _tell(self, cells: Iterable[Cell]) -> None:
         for cell in cells:
@@ -113,7 +97,7 @@ class Bench:
             tell("cell", cell)
 
 
-_bench = cache(Bench)
+_bench, _memory = cache(Bench), cache(memory)
 
 
 def do(task: Task) -> None:

@@ -15,14 +15,13 @@ import numpy as np
 from marginbench.datasets import Problem
 
 from ..checker import Result, check
+from ..isolation.shared import Shared
 from ..optimum import Optimum
 from ..records import Cell, ProblemRecord, Rung
-from ..verdicts import Verdict
+from ..verdicts import IGNORED_TOL, LADDER, Outcome, Verdict
 from ..worker import Call, ChangedInput, Failure, Worker
 from .task import Entry, Settings
 
-LADDER = [float(f"1e-{k}") for k in range(1, 13)]
-IGNORED_TOL = 1e-6
 NEAR = 5  # a repeat that misses by less than this factor is chance, and the ladder goes on
 
 
@@ -62,13 +61,11 @@ class Subject:
 
 
 class Trial:
-    """Call `climb`, then `repeat` while `is_open`. Each yields the cells that it decides."""
+    """Call `enter`, `climb`, then `repeat` while `is_open`. Each yields cells it decides."""
 
-    def __init__(
-        self, subject: Subject, entry: Entry, worker: Worker, settings: Settings, uses_tol: bool
-    ) -> None:
+    def __init__(self, subject: Subject, entry: Entry, worker: Worker, settings: Settings) -> None:
         self.subject, self.entry, self.worker, self.settings = subject, entry, worker, settings
-        self.tols = list(LADDER) if uses_tol else [IGNORED_TOL]
+        self.tols = list(LADDER)
         self.open = list(entry.accuracies)
         self.chosen: dict[float, Step] = {}
         self.steps: list[Step] = []
@@ -81,6 +78,31 @@ class Trial:
     @property
     def is_open(self) -> bool:
         return bool(self.open)
+
+    def enter(self, shared: Shared | None = None) -> Iterator[Cell]:
+        """Hand the solver the problem, and decide the cells that take no call."""
+        optimum, verdict, output = self.subject.optimum, Verdict.SKIPPED, ""
+        try:
+            reason = self._load(shared)
+        except Failure as failure:
+            verdict, reason, output = failure.verdict, failure.reason, failure.output
+        beyond = f"beyond float64: the optimum itself, rounded, is off by {optimum.floor:.0e}"
+        for accuracy in list(self.open):
+            if reason or optimum.beyond_float64(accuracy):
+                self.open.remove(accuracy)
+                yield self._cell(accuracy, verdict, None, reason=reason or beyond, output=output)
+
+    def _load(self, shared: Shared | None) -> str | None:
+        """Why the solver is skipped, if it is."""
+        outcome = self.subject.optimum.outcome
+        if outcome is Outcome.ONE_CLASS:
+            return "there is one class, so there is no hyperplane to find"
+        reason, uses_tol, detects = self.worker.load(self.subject.problem, shared)
+        if not uses_tol:
+            self.tols = [IGNORED_TOL]
+        if outcome is Outcome.NON_SEPARABLE and not (detects or self.settings.traps):
+            return reason or "cannot detect non-separable data"
+        return reason
 
     def climb(self) -> Iterator[Cell]:
         while self.tols and not (self.cut or self.fault) and not all(map(self._passing, self.open)):

@@ -1,4 +1,4 @@
-"""The machine: what it is, how much memory it may use, and how fast it is just now."""
+"""The machine: what it is, and how fast it is just now."""
 
 import hashlib
 import platform
@@ -32,16 +32,6 @@ def kind() -> str:
     """Equal on machines whose times can be compared, whatever their Python."""
     hardware = {key: value for key, value in describe().items() if key != "python"}
     return hashlib.sha256(repr(hardware).encode()).hexdigest()[:8]
-
-
-@cache
-def usable_memory() -> int:
-    """Bytes: the machine's, or a container's share of them."""
-    limits = [psutil.virtual_memory().total]
-    for file in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):  # "max" means no limit
-            limits.append(int(Path("/sys/fs/cgroup", file).read_text()))
-    return min(limits)
 
 
 class Calibration:

@@ -26,7 +26,7 @@ def solve(problem: Problem, tol: float, form: str = "auto") -> Answer:
     for name, value in options.items():
         _expect(engine.setOptionValue(name, value), f"the option {name}")
     A, P = csc_array(program.A), csc_array(tril(program.P))
-    status = engine.passModel(
+    status = engine.passModel(  # type: ignore[call-overload]
         *(A.shape[1], A.shape[0], A.nnz, P.nnz),
         *(int(highspy.MatrixFormat.kColwise), int(highspy.HessianFormat.kTriangular)),
         *(int(highspy.ObjSense.kMinimize), 0.0, program.q),
@@ -42,7 +42,7 @@ def solve(problem: Problem, tol: float, form: str = "auto") -> Answer:
     if not engine.getSolution().value_valid:
         raise RuntimeError(f"HiGHS ended with {engine.modelStatusToString(outcome)!r}")
     is_solved = outcome == highspy.HighsModelStatus.kOptimal
-    return program.answer(engine.getSolution().col_value, is_solved)
+    return program.answer(np.array(engine.getSolution().col_value), is_solved)
 
 
 def _expect(status: highspy.HighsStatus, what: str) -> None:

@@ -63,11 +63,11 @@ def optimise(
         noise = patience * _noise(S)
         worst = refill(W, X, y, C, beta, S.z, _intercept(S), everything, size, size // 2, noise, 0)
         if not worst > noise:
-            status = OPTIMAL if np.isfinite(inner(S.z, S.z)) else STALLED
+            status = OPTIMAL if noise < 1e-3 and np.isfinite(inner(S.z, S.z)) else STALLED
             break
-        if worst < 1e6 * noise:  # chasing rounding errors must end
+        if worst * patience < 1e4 * noise:  # chasing rounding errors must end
             patience *= 2
-        if not _work(S, W.rows[: W.count[0]], W.keys[: W.count[0]], noise):
+        if not _work(S, W.rows[: W.used[0]], W.keys[: W.used[0]], noise):
             status = UNBOUNDED
             break
     return status, S.z[:-1], _intercept(S), S.ray
@@ -206,7 +206,7 @@ def _has_run_away(S: State) -> bool:
     rows, weight = S.B.rows[: S.B.size[0]], 0.0
     for i in rows:
         weight += abs(S.beta[i])
-    if np.inf > S.C or weight == 0 or not basis.is_noise(S.B, S.z[:-1], weight):
+    if S.C < np.inf or weight == 0 or not basis.is_noise(S.B, S.z[:-1], weight):
         return False
     for i in rows:
         S.ray[i] = S.beta[i]

@@ -38,21 +38,21 @@ def split(B: Basis, r: Array) -> Array:
     """Take from r, in place, its part in the span of Q, and return that part's coordinates."""
     k = B.size[0]
     Q, h = B.Q[:k], np.zeros(k)
-    for _ in range(4 if k else 0):  # again while cancellation leaves mostly rounding
+    for _ in range(4 if k else 0):  # again after any cancellation, or errors in Q would compound
         before, step = inner(r, r), np.dot(Q, r)
         add(1.0, step, h)
         if k == len(r):
             r[:] = 0.0
             break
         add(-1.0, np.dot(step, Q), r)
-        if inner(r, r) >= 0.01 * before:
+        if inner(r, r) >= 0.5 * before:
             break
     return h
 
 
 @leaf
 def is_noise(B: Basis, r: Array, weight: float) -> bool:
-    """Whether r is just rounding, for a sum of rows whose coefficients' sizes add up to `weight`."""
+    """Whether r is just rounding, in a sum of rows whose coefficients' sizes total `weight`."""
     large = 0
     for j in range(len(r)):
         large += abs(r[j]) > NOISE * weight * B.extent[j]

@@ -58,7 +58,7 @@ def remember(M: Memory, p: Array, curvature: float) -> None:
 
 @leaf
 def release(M: Memory, c: int, v: Array, work: Array) -> None:
-    """Member c has met a bound. Reflect the directions so that only the last moves it; drop that."""
+    """Member c has met a bound. Reflect the directions so that one alone moves it; drop that."""
     kept, count = M.sizes
     for r in range(kept):
         v[r] = M.P[r, c]

@@ -29,7 +29,7 @@ def decompose(problem: Problem, radius: float, tol: float) -> Answer:
         while n > 3 * stride * (10 * problem.d + 200):
             stride *= 3
         smo.C = stride * min(C, 30 * problem.d / (n * radius**2))
-        while stride * C > smo.C:
+        while smo.C < stride * C:
             smo.solve(np.arange(0, n, stride), 2 * ROUGH)
             smo.raise_C(stride * C)
         while stride > 1:
@@ -50,27 +50,30 @@ class Decomposition:
         """Optimise over the rows in the pool, leaving the others' β as it is."""
         X, y, beta, w, C = self.X, self.problem.y, self.beta, self.w, self.C
         W, M = working_set(X.n, min(X.n, MAX_BLOCK)), memory(0)
-        taken, tol = 0, tol / 2  # a row's share of a pair's violation
+        taken, held, tol = 0, 0, tol / 2  # a row's share of a pair's violation
         while self.steps_left > 0:
             # Conjugate steps cost more, so they wait until plain ones have cost about as much.
             rank = min(free, X.d) + 1
             is_due = taken > 0.3 * rank**2 and rank < MAX_BLOCK / 2
             if is_due != bool(len(M.P)):
                 M = memory(min(2 * X.d + 4, X.n, MAX_BLOCK - 256) if is_due else 0)
-            size, pinned = min(X.n, MAX_BLOCK, free + min(free, 200) + 48), M.sizes[1]
+            pinned = max(M.sizes[1], held)
+            size = min(X.n, MAX_BLOCK, max(free + min(free, 200), pinned) + 48)
             quota = max(1, (size - pinned) // 2)
             worst = refill(W, X, y, C, beta, w, self.b, pool, size, quota, tol, pinned)
             if worst <= tol:
                 return Answer(w, self.b)
-            rows = W.rows[: W.count[0]]
+            rows = W.rows[: W.used[0]]
             block, e = beta[rows], _residuals(X, y, rows, w, self.b)
             goal = tol / 2 if size == X.n else max(tol, 0.1 * worst)
             K = self.gram(rows)
             steps, shift = optimise_block(K, y[rows], C, block, e, M, goal, 10 * size)
             free = _apply(X, rows, block, C, beta, w, M.members[: M.sizes[1]])
             self.b, taken = self.b + shift, taken + steps
+            # A block with no pair, as from sorted classes, waits for partners.
+            held = 0 if steps else min(len(rows), MAX_BLOCK // 2)
             self.steps_left -= steps + 100  # a block has a cost of its own
-            if np.inf == C and (total := beta @ y):
+            if C == np.inf and (total := beta @ y):
                 # β / Σ α weighs a point of each hull, and w joins the two.
                 if 2 * np.linalg.norm(w) <= TOUCHING * self.radius * total:
                     return Answer.non_separable()
@@ -85,7 +88,7 @@ class Decomposition:
         """Go on, in place, from a β that is in its box."""
         balance(beta, self.problem.y, np.argsort(np.abs(beta)))
         self.beta, self.w, self.b, self.steps_left = beta, beta @ self.problem.X, b, steps
-        return self.solve(ALL, tol, np.count_nonzero((beta != 0) & (np.abs(beta) < self.C)))
+        return self.solve(ALL, tol, int(((beta != 0) & (np.abs(beta) < self.C)).sum()))
 
     def raise_C(self, most: float) -> None:
         """Scale β with C, so that rows stay at the bound, unless few are there."""

@@ -28,7 +28,8 @@ def sort_rows(Z: Array, g: Array, C: float, z: Array, guess: Array) -> tuple[Arr
     s, xi = np.maximum(-e, 0) + unit_e / 2, np.maximum(e, 0) + unit_e / 2
     alpha = np.minimum(cap * xi / (s + xi), unit_alpha * xi / s)
     u, v = np.array([alpha, cap - alpha]), np.array([s, alpha * s / (cap - alpha)])
-    z, first, live, kind = z.copy(), (u * v).mean(), np.arange(len(e)), np.float32
+    z, first, live = z.copy(), (u * v).mean(), np.arange(len(e))
+    kind: type = np.float32
     for steps_left in range(MAX_STEPS, -1, -1):
         if not (is_moving := _step(Z, g, z, u, v, kind)) and kind is np.float32:
             kind = np.float64

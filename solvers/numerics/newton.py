@@ -87,7 +87,7 @@ class Zones:
 
     def minimiser(self, sigma: float, C: float) -> Array:
         """The optimal (w, b) if no row changed zone; NaN if rounding hides it."""
-        pull = self.sums[BAND] + (C / sigma * self.sums[BOUND] if np.inf > C else 0)
+        pull = self.sums[BAND] + (C / sigma * self.sums[BOUND] if C < np.inf else 0)
         H = self.gram.copy("F")
         diagonal = H.ravel("F")[:: len(H) + 1]
         diagonal *= 1 + 1e-12

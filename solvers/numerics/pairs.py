@@ -107,7 +107,7 @@ def _partner(
     for k in range(len(e)):
         slope = top - e[k] - fall[k]
         gain = (slope * slope if slope > tol else 0.0) / max(Kii + diagonal[k] - 2 * Ki[k], floor)
-        best = max(best, (np.float64(gain).view(np.int64) & ~INDEX) | k)
+        best = max(best, (int(np.float64(gain).view(np.int64)) & ~INDEX) | k)
     return best & INDEX
 
 

@@ -19,7 +19,7 @@ class WorkingSet(NamedTuple):
     rows: Array
     keys: Array  # their violations
     listed: Array  # for each row of the data
-    count: Array  # one integer: how many `rows` are in use
+    used: Array  # one integer: how many `rows` are in use
     place: Array  # one integer: where the last scan stopped
 
 
@@ -51,7 +51,7 @@ def refill(
     An empty pool stands for all rows. The first `pinned` rows stay in their places. Returns the
     worst violation: if that is within `tol`, the whole pool was scanned.
     """
-    rows, keys, count = W.rows, W.keys, W.count[0]
+    rows, keys, count = W.rows, W.keys, W.used[0]
     worst, least, found = 0.0, -np.inf, 0
     for p in range(count):
         i = rows[p]
@@ -75,5 +75,5 @@ def refill(
             count, least = size, min(keys[size - 1], tol)
         if is_last:
             break
-    W.count[0] = count
+    W.used[0] = count
     return worst

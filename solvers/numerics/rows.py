@@ -165,8 +165,7 @@ def prefetch(X: Rows, y: Array, i: int) -> None:
     _touch(y.ctypes.data + 8 * i)
 
 
-@intrinsic
-def _touch(_: Any, address: Any) -> Any:
+def _prefetch_line(_: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
@@ -175,3 +174,6 @@ def _touch(_: Any, address: Any) -> Any:
         builder.call(call, [builder.inttoptr(arguments[0], byte), word(0), word(3), word(1)])
 
     return types.void(address), emit
+
+
+_touch: Any = intrinsic(_prefetch_line)

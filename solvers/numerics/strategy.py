@@ -78,15 +78,15 @@ class Strategy:
 
     def _tall(self) -> Solution:
         n, d, C = self.X.n, self.X.d, self.C
-        if d < MANY_COLUMNS if np.inf == C else n * (d * d + 1000) < 1e6:
+        if d < MANY_COLUMNS if C == np.inf else n * (d * d + 1000) < 1e6:
             return self._finish(np.zeros(n))
         z, e, sigma = smoothed(self.X, self.y, C, self.radius)
         alpha = np.clip(sigma * e, 0, C)
         band = np.flatnonzero((alpha > 0) & (alpha < C))
         if len(band) > 20 * d + 100:  # it stalled: on ties, or for want of a hyperplane
-            return self._finish(alpha * self.y if np.inf > C else np.zeros(n))
+            return self._finish(alpha * self.y if C < np.inf else np.zeros(n))
         if d >= MANY_COLUMNS:
-            distance = np.abs(e - min(C / sigma, 1) / 2) if np.inf > C else -e
+            distance = np.abs(e - min(C / sigma, 1) / 2) if C < np.inf else -e
             count = min(n - 1, int(1.3 * len(band)) + d // 2)
             self._sort(alpha, z, np.union1d(band, np.argpartition(distance, count)[: count + 1]))
         return self._finish(alpha * self.y)

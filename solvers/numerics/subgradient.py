@@ -40,7 +40,7 @@ def descend(
         count, progress = min(run, n - t % n), t / steps
         size = max(inner(z[:-1], z[:-1]), 1 / radius**2)
         # Under a hard margin no multiplier exceeds ‖w‖²/2, so that C is as good as infinity.
-        lam = 1 / (n * (C if np.inf > C else size / 2))
+        lam = 1 / (n * (C if C < np.inf else size / 2))
         # Halfway between ‖w‖ and its usual size: with ‖w‖ alone, long steps feed on themselves.
         distance = np.sqrt(np.sqrt(size * X.d) / radius)
         eta = rate * distance / (radius * np.sqrt(crossings + run))

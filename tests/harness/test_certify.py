@@ -150,6 +150,19 @@ def test_ties_that_rounding_breaks():
     assert optimum.objective == close(certify(tied).objective)
 
 
+def test_thousands_of_ties_that_rounding_breaks():
+    tied = generate("lattice", n=4000, d=20, C=100)
+    turn = np.linalg.qr(np.random.default_rng(0).standard_normal((20, 20)))[0]
+    assert certify(Problem(tied.X @ turn, tied.y, 100)).margin == close(2)
+
+
+def test_hulls_meet_exactly_though_a_column_is_a_rounded_sum():
+    base = generate("overlapping", n=1000, d=60)
+    problem = Problem(np.c_[base.X, base.X[:, :3].sum(axis=1)], base.y)
+    optimum = certify(problem)
+    assert (optimum.outcome, len(optimum.support)) == ("non-separable", 63)
+
+
 def test_a_w_that_is_zero_but_for_rounding():
     base = generate("zero-w", n=36, d=6, seed=1970)
     problem = Problem(np.c_[base.X, base.X[:, 0] + base.X[:, -1], np.full(36, 0.1)], base.y, 0.1)

@@ -120,4 +120,4 @@ def test_the_usual_causes_are_named(problem, mistake, cause):
 
 def test_no_cause_is_made_up():
     optimum = certify(SOFT)
-    assert ";" not in check(SOFT, Answer(optimum.w + [0.3, 0, -0.2, 0, 0], optimum.b)).reason
+    assert ";" not in check(SOFT, Answer(np.add(optimum.w, [0.3, 0, -0.2, 0, 0]), optimum.b)).reason

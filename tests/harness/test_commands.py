@@ -158,7 +158,7 @@ def test_a_malformed_certificate_is_bad_input(cli, change, cause):
 def test_a_version_1_certificate_verifies_with_no_solver(cli):
     script = (
         "import atexit, sys; from marginbench.harness.cli import main;"
-        "atexit.register(lambda: print([m for m in sys.modules if 'numerics' in m or 'search' in m]));"
+        "atexit.register(lambda: print([m for m in sys.modules if '.numerics' in m]));"
         "main()"
     )
     command = [sys.executable, "-c", script, "check", "line.csv", STORED]

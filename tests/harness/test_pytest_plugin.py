@@ -1,6 +1,7 @@
 """The plug-in as a user meets it: pytest in a process of its own, on files in another folder."""
 
 import json
+import os
 import subprocess
 import sys
 import xml.etree.ElementTree as ET
@@ -69,7 +70,8 @@ def test_spoiled(verified_benchmark):
 
 def run_pytest(folder, *arguments):
     command = [sys.executable, "-m", "pytest", "-q", *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+    env = {k: v for k, v in os.environ.items() if "XDIST" not in k}  # or benchmarks are off
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True).stdout
 
 
 @pytest.fixture(scope="module")

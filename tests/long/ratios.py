@@ -23,6 +23,8 @@ CONTESTS = [
 
 def charged(cell, limit):
     """A verified time, or the limit after a timeout. None if it finished and missed."""
+    if cell.verdict == "timeout" and "budget" in cell.reason:  # no call was cut: take its last
+        return cell.ladder[-1].seconds
     return cell.seconds or (limit if cell.verdict == "timeout" else None)
 
 
@@ -34,7 +36,7 @@ def contest(run, ours, peers, accuracy, has_hard):
         if problem.outcome != "optimal" or not (problem.C or has_hard):
             continue
         mine, theirs = cells[problem.name, ours], [cells[problem.name, peer] for peer in peers]
-        best = min(theirs, key=lambda c: (c.seconds is None, charged(c, limit) or limit + 1))
+        best = min(theirs, key=lambda c: c.seconds or limit + (charged(c, limit) or limit + 1))
         time, own = charged(best, limit), mine.seconds or limit  # our own miss costs the limit
         if time is None or time <= SLOW:
             note = "peers miss" if time is None else "under 10 ms"

@@ -176,3 +176,14 @@ def test_an_estimator_needs_no_scikit_learn_and_its_class_order_counts():
     for given in Backwards, Backwards(), solver(hard=False)(Backwards):
         answer = get(given)(SQUARE.with_C(2))
         assert (list(answer.w), answer.b, get(given).uses_tol) == ([2, 0], -3, False)
+
+
+def test_a_plug_in_can_use_a_built_in_solver(tmp_path):
+    (tmp_path / "wrapper.py").write_text(
+        "from marginbench.solvers import get\n"
+        "exact = get('exact')\n"
+        "def solve(problem, tol):\n"
+        "    return exact(problem, tol)\n"
+    )
+    answer = get(f"{tmp_path}/wrapper.py:solve")(Problem([[0], [4]], [0, 1]))
+    assert (*answer.w, answer.b) == pytest.approx((0.5, -1))

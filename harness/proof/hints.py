@@ -1,0 +1,74 @@
+"""Ways to show the float64 solver what rounding hides from it, which saves many exact pivots.
+
+Nothing here is trusted: a bad hint only makes the search longer.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from flint import fmpq
+from scipy import linalg
+
+from marginbench.datasets.problem import Array, Problem
+from marginbench.solvers.numerics.strategy import optimise
+from marginbench.solvers.qp import dense
+
+from .verify import Data, exact
+
+TOL = 1e-11
+MAX_COPY = 2 * 10**7  # entries of the data that a hint may copy, densely
+
+
+def rays(data: Data, ray: Array) -> Iterator[Array]:
+    """Sets of rows whose hulls may meet exactly, from a ray that float64 found."""
+    yield from _supports(ray)
+    # A column that is a rounded sum of others is independent of them in its last bits, and a
+    # common point must match those too. Magnified, they are one more ordinary column.
+    found = np.flatnonzero(ray)
+    for count in sorted({min(data.n, k * (data.d + 1)) for k in (20, 400)}):
+        if count * data.d > MAX_COPY:
+            return
+        rows = np.union1d(found, np.random.default_rng(0).permutation(data.n)[:count])
+        X = dense(data.X[rows])
+        Z = np.column_stack([_unit(X), *(_unit(c) for c in _last_bits(data, rows, X))])
+        if (ray := optimise(Problem(Z, data.y[rows]), TOL).ray) is not None:
+            yield from (rows[support] for support in _supports(ray))
+            return
+
+
+def untied(data: Data, rows: Array, slack: Array, w: Array) -> Array | None:
+    """β for a copy in which these rows' tiny exact slacks are magnified.
+
+    Where many rows are on the margin but for rounding, which of them form the optimal basis depends
+    on the slacks' proportions and not on their size.
+    """
+    w, slack = w.astype(float), slack.astype(float)
+    if data.n * data.d > MAX_COPY or not 0 < np.abs(slack).max() < 1e-9 or not w @ w > 0:
+        return None
+    X = dense(data.X) - dense(data.X[rows[:1]])
+    X[rows] -= np.outer(1e-7 * data.y[rows] * slack / np.abs(slack).max(), w / (w @ w))
+    if not np.abs(X).max() < 1e3 * float(data.length):  # w is all but 0
+        return None
+    return optimise(Problem(X, data.y, data.C and float(data.C)), TOL).beta
+
+
+def _supports(ray: Array) -> Iterator[Array]:
+    for least in 1e-9 * np.abs(ray).max(), 0:  # few rows make a better explanation
+        yield np.flatnonzero(np.abs(ray) > least)
+
+
+def _last_bits(data: Data, rows: Array, X: Array) -> Iterator[Array]:
+    """Each combination of columns that float64 sees as constant, exactly, less its first value."""
+    spread = np.ptp(X, axis=0)
+    varying = np.flatnonzero(spread)
+    _, sizes, directions = linalg.svd(_unit(X[:, varying]), full_matrices=False)
+    for direction in directions[sizes < 1e-6 * sizes.max(initial=0)]:
+        w = np.zeros(data.d)
+        w[varying] = direction / spread[varying]
+        values = data.signs(rows) - data.exact_residuals(rows, exact(w), fmpq())
+        yield (values - values[0]).astype(float)
+
+
+def _unit(X: Array) -> Array:
+    spread = np.ptp(X, axis=0)
+    return (X - X[0]) / np.where(spread > 0, spread, 1)
