@@ -1,4 +1,4 @@
-"""Ours: an active-set method, warm-started by Newton steps or by coordinate descent."""
+"""Ours: an active-set method, with a warm start chosen by the data's shape."""
 
 from marginbench.datasets import Problem
 

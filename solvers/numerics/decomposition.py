@@ -1,8 +1,8 @@
 """SMO over blocks of rows. Keeping w = Σ β x prices any row at once, so no kernel cache is needed.
 
 Each block holds the rows that violate most or are nearest to it, and `pairs` optimises it. A soft
-margin on many rows is reached through easier problems: a small C first, then growing samples, whose
-solutions say which rows can be set aside at a bound.
+margin on many rows is reached through easier problems: growing samples under a mild C, then a
+rising C. Each solution says which rows the next can set aside at a bound.
 """
 
 import numpy as np
@@ -28,14 +28,19 @@ def decompose(problem: Problem, radius: float, tol: float) -> Answer:
         stride = 1
         while n > 3 * stride * (10 * problem.d + 200):
             stride *= 3
-        smo.C = stride * min(C, 30 * problem.d / (n * radius**2))
-        while smo.C < stride * C:
-            smo.solve(np.arange(0, n, stride), 2 * ROUGH)
-            smo.raise_C(stride * C)
+        mild = 3 / radius**2  # under this C, plain steps converge fast
+        smo.C = min(stride * C, mild)
+        smo.solve(np.arange(0, n, stride), ROUGH)
         while stride > 1:
-            smo.solve(np.arange(0, n, stride), ROUGH)
             stride //= 3
-            smo.solve(smo.restart(np.arange(0, n, stride), stride * C), ROUGH)
+            rows = np.arange(0, n, stride)
+            smo.solve(smo.restart(rows, min(stride * C, mild)), ROUGH)
+            if stride > 1 or smo.C < C:
+                smo.solve(rows, ROUGH)
+        while smo.C < C:
+            near, _ = smo.doubtful(np.arange(n))
+            smo.raise_C(C)
+            smo.solve(near, ROUGH)
     return smo.solve(ALL, tol, n if n <= problem.d else 0)  # in wide data most rows end up free
 
 
@@ -102,14 +107,18 @@ class Decomposition:
 
     def restart(self, rows: Array, C: float) -> Array:
         """Put these rows at the bounds that the present hyperplane suggests; list the doubtful."""
-        X, y, self.C = self.X, self.problem.y, C
-        slack = _residuals(X, y, rows, self.w, self.b) * y[rows]
-        count = min(len(rows) - 1, int(4 * np.sqrt(len(rows) * (X.d + 1))))
-        near = np.sort(rows[np.argpartition(_distances(X, rows, slack), count)[:count]])
-        self.beta[rows] = C * y[rows] * (slack > 0)
+        y, (near, slack) = self.problem.y, self.doubtful(rows)
+        self.C, self.beta[rows] = C, C * y[rows] * (slack > 0)
         balance(self.beta, y, np.concatenate([near, rows]))
         self.w[:] = self.beta @ self.problem.X
         return near
+
+    def doubtful(self, rows: Array) -> tuple[Array, Array]:
+        """Those of the rows that are nearest to the margin, and 1 − y f(x) for all of them."""
+        X, y = self.X, self.problem.y
+        slack = _residuals(X, y, rows, self.w, self.b) * y[rows]
+        count = min(len(rows) - 1, int(4 * np.sqrt(len(rows) * (X.d + 1))))
+        return np.sort(rows[np.argpartition(_distances(X, rows, slack), count)[:count]]), slack
 
 
 @compiled
