@@ -15,6 +15,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@# mypy has to see the three folders under their installed name.
 	mkdir -p .venv/typed/marginbench
 	ln -sfn ../../../datasets ../../../solvers ../../../harness .venv/typed/marginbench/
+	$(BIN)/python -m marginbench.solvers.numerics
 	touch $@
 
 test: install

@@ -78,7 +78,8 @@ class Strategy:
 
     def _tall(self) -> Solution:
         n, d, C = self.X.n, self.X.d, self.C
-        if d < MANY_COLUMNS if C == np.inf else n * (d * d + 1000) < 1e6:
+        # From cold, a hard margin takes some ten pivots a column, and a soft one about one a row.
+        if (d < MANY_COLUMNS or n * d < 1e5) if C == np.inf else n * (d * d + 1000) < 1e6:
             return self._finish(np.zeros(n))
         z, e, sigma = smoothed(self.X, self.y, C, self.radius)
         alpha = np.clip(sigma * e, 0, C)

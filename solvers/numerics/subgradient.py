@@ -39,8 +39,8 @@ def descend(
                 stride = n // 8 + below(state, n - n // 4)
         count, progress = min(run, n - t % n), t / steps
         size = max(inner(z[:-1], z[:-1]), 1 / radius**2)
-        # Under a hard margin no multiplier exceeds ‖w‖²/2, so that C is as good as infinity.
-        lam = 1 / (n * (C if C < np.inf else size / 2))
+        # Under a hard margin no multiplier exceeds ‖w‖²/2, so C = ‖w‖² is as good as infinity.
+        lam = 1 / (n * (C if C < np.inf else size))
         # Halfway between ‖w‖ and its usual size: with ‖w‖ alone, long steps feed on themselves.
         distance = np.sqrt(np.sqrt(size * X.d) / radius)
         eta = rate * distance / (radius * np.sqrt(crossings + run))

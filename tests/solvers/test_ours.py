@@ -39,7 +39,7 @@ def test_smo(problem, verify):
     verify("smo", problem, accuracy=1e-6)
 
 
-@pytest.mark.marginbench("overlapping[n=5000,d=10]", "sparse[n=600,d=2000]", "offset[n=2000,C=1]")
+@pytest.mark.marginbench("overlapping[n=5000,d=10]", "sparse", "offset[n=2000,C=1]", "iris")
 def test_sgd(problem, verify):
     verify("sgd", problem, accuracy=1e-1)
 
