@@ -51,16 +51,15 @@ alarms: install
 many-cells: install
 	$(BIN)/python tests/long/many_cells.py
 
-# The figures in docs/performance.md. FILES adds data files, which are solved at C = 1.
+# The figures in docs/performance.md. TARGETS are suites, and data files to solve at C = 1.
+TARGETS ?= large
 SEED ?= 0
-FILES ?=
-RATIOS ?= results/ratios-$(SEED)
+JOBS ?= 1
 
 .PHONY: ratios microbenchmarks sweep clean
 
 ratios: install
-	$(BIN)/marginbench run large $(FILES) $(if $(FILES),--C 1) --seed $(SEED) --out '$(RATIOS)'
-	$(BIN)/python tests/long/ratios.py '$(RATIOS)'
+	$(BIN)/python tests/long/ratios.py $(TARGETS) --seed $(SEED) --jobs $(JOBS) --out results/ratios
 
 microbenchmarks: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest tests/benchmarks/*.py --capture=no

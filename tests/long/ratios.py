@@ -1,21 +1,20 @@
-"""Our solvers against their peers, as Markdown, from a run folder that holds them all.
+"""Our solvers against their peers, as Markdown. Each contest is one run, which can be resumed."""
 
-python tests/long/ratios.py FOLDER
-"""
-
-import sys
+from pathlib import Path
 from statistics import geometric_mean
 
+import click
 from tabulate import tabulate
 
+from marginbench.harness import run as measure
 from marginbench.harness.store import read_run
 from marginbench.solvers.registry import BUILTIN
 
-OURS = ["exact", "smo", "sgd"]
+PEERS = [name for name in BUILTIN if name not in ("exact", "smo", "sgd", "sklearn-sgd")]
 SLOW = 0.01  # seconds that the peer must need for a problem to count
 # Ours, its peers, the accuracy, whether hard margins count, and the targets for mean and worst.
 CONTESTS = [
-    ("exact", [name for name in BUILTIN if name not in OURS], 1e-6, True, 10, 2),
+    ("exact", PEERS, 1e-6, True, 10, 2),
     ("smo", ["svc"], 1e-3, True, 5, 2),
     ("sgd", ["sklearn-sgd"], 1e-1, False, 2, 1),
 ]
@@ -28,12 +27,12 @@ def charged(cell, limit):
     return cell.seconds or (limit if cell.verdict == "timeout" else None)
 
 
-def contest(run, ours, peers, accuracy, has_hard):
+def contest(run, ours, peers, accuracy):
     """A table row for each problem, and the ratios that count, by whether the margin is hard."""
     cells = {(c.problem, c.solver): c for c in run.cells if c.accuracy == accuracy}
     rows, ratios, limit = [], {True: [], False: []}, run.settings["timeout"]
     for problem in run.problems:
-        if problem.outcome != "optimal" or not (problem.C or has_hard):
+        if problem.outcome != "optimal":
             continue
         mine, theirs = cells[problem.name, ours], [cells[problem.name, peer] for peer in peers]
         best = min(theirs, key=lambda c: c.seconds or limit + (charged(c, limit) or limit + 1))
@@ -49,10 +48,23 @@ def contest(run, ours, peers, accuracy, has_hard):
     return rows, [found for found in ratios.values() if found]
 
 
-def main(folder):
-    run, summary, details = read_run(folder), [], []
+@click.command()
+@click.argument("targets", nargs=-1, required=True)
+@click.option("--out", type=Path, required=True)
+@click.option("--seed", default=0)
+@click.option("--jobs", default=1)
+def main(targets, out, seed, jobs):
+    """TARGETS are suites, and data files to solve at C = 1."""
+    summary, details = [], []
+    settings = {"seed": seed, "jobs": jobs, "repeats": 3, "budget": 25}
+    if any(Path(t).is_file() and not t.endswith(".toml") for t in targets):
+        settings["C"] = 1
     for ours, peers, accuracy, has_hard, mean_target, worst_target in CONTESTS:
-        rows, ratios = contest(run, ours, peers, accuracy, has_hard)
+        soft = None if has_hard else [f"C={digit}" for digit in range(10)]
+        measure(
+            targets, [ours, *peers], accuracies=accuracy, filter=soft, out=out / ours, **settings
+        )
+        rows, ratios = contest(read_run(out / ours), ours, peers, accuracy)
         against = f"`{peers[0]}`" if len(peers) == 1 else "the fastest peer"
         columns = 5 if len(peers) > 1 else 4
         rows = rows if columns == 5 else [row[:3] + row[4:] for row in rows]
@@ -71,4 +83,4 @@ def table(rows, headers):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()
