@@ -56,7 +56,7 @@ def resolve(name: str, /, **parameters: Any) -> tuple[str, dict[str, Any], str]:
             f" and {MAX_SIDE:,} rows or columns"
         )
     shown = {
-        key: value
+        key: "hard" if value is None else value
         for key, value in arguments.items()
         if value != usual[key] or (key not in ("seed", "shape", "balance") and value is not None)
     }

@@ -46,7 +46,8 @@ def _cause(problem: Problem, reference: Reference, w: Array, b: float, error: fl
             scaled = f"the hyperplane is right, but its boundaries are at ±{abs(k):.6g}, not ±1"
             return scaled if k > 0 else flipped if abs(k + 1) < 0.01 else f"{flipped} and {scaled}"
     if fits(w, true_b - float(np.mean(problem.X @ (w - true_w)))):
-        return f"w is right, but b is {b:.10g} and should be {true_b:.10g}"
+        digits = 6 if abs(b - true_b) > 1e-4 * abs(b) else 16
+        return f"w is right, but b is {b:.{digits}g} and should be {true_b:.{digits}g}"
     if problem.X.size > MAX_ENTRIES or error < 1e-4:
         return None
     if _distance(problem, w, b, _penalised(problem)) <= small:

@@ -1,7 +1,7 @@
-"""scikit-learn's SGDClassifier, averaged, with a step that falls as 1/√t.
+"""scikit-learn's SGDClassifier, averaged, with a step size chosen for the problem.
 
-Its default schedule, 1/(λt), is far worse. It runs whole epochs, as many as hold the steps that
-`tol` buys our own `sgd`.
+Its default schedule, 1/(λt), is far worse than 1/√t unless the penalty is strong. It runs whole
+epochs, as many as hold the steps that `tol` buys our own `sgd`.
 """
 
 import math
@@ -24,9 +24,10 @@ def solve(problem: Problem, tol: float, rate: float = 1.0) -> Answer:
     eta0 = rate * math.sqrt(min(problem.d, 2500))  # ‖w‖ is about √d on standardised rows
     # For a hard margin, the weakest penalty that these steps still feel: it vanishes as they grow.
     alpha = 1 / (problem.n * problem.C if problem.C else eta0 * math.sqrt(epochs * problem.n) / 4)
+    is_strong = problem.C and alpha * eta0 * math.sqrt(epochs * problem.n) > 0.2
     model = SGDClassifier(
         alpha=alpha,
-        learning_rate="invscaling",
+        learning_rate="optimal" if is_strong else "invscaling",
         eta0=min(eta0, 0.5 / alpha),
         average=max(2, epochs * problem.n // 2),  # over the second half
         max_iter=epochs,
