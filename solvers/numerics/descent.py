@@ -32,10 +32,11 @@ def descend(
     beta, u, order, state = np.zeros(X.n), np.zeros(X.d), np.arange(X.n), np.ones(1, np.uint64)
     s = cu = b = 0.0
     active, slack, goal, converged = X.n, np.inf, tol, False
-    visits, best, before = window, np.inf, np.inf
+    visits, best, before, relaxation = window, np.inf, np.inf, 0.4
     while not converged:
         shuffle(order[:active], state)
         visits -= active + 1
+        relaxation += 0.05  # overshooting pays only on problems that take many sweeps
         is_full, worst, p = active == X.n, 0.0, 0
         while p < active:
             i = order[p]
@@ -50,7 +51,7 @@ def descend(
                 continue
             p += 1
             if wrong > 0:
-                new = clip(beta[i] + e / curvature[i], y[i], C)
+                new = clip(beta[i] + min(max(relaxation, 1), 1.6) * e / curvature[i], y[i], C)
                 step, beta[i] = new - beta[i], new
                 add_row(step, X, i, u)
                 s, cu, worst = s + step, cu + step * xc[i], max(worst, wrong)

@@ -60,7 +60,7 @@ class Strategy:
             return self._finish(np.zeros(n))
         # Descend while that promises to cost less than the next method, in visits to rows.
         stored, fits = self.problem.X.size / n, order * d <= MAX_FACTOR
-        work = n * order * stored / 40 + order**3 / 10 if d > n else n * d * d / 2
+        work = n * order * stored / 10 + order**3 / 10 if d > n else n * d * d / 2
         visits = work / (stored + 30) if fits else 1e5 * n
         window = float(np.clip(visits / 10, 3 * n, 100 * n))
         converged, w, b, beta = descend(

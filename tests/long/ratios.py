@@ -1,5 +1,6 @@
 """Our solvers against their peers, as Markdown. Each contest is one run, which can be resumed."""
 
+from math import inf
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -35,7 +36,8 @@ def contest(run, ours, peers, accuracy):
         if problem.outcome != "optimal":
             continue
         mine, theirs = cells[problem.name, ours], [cells[problem.name, peer] for peer in peers]
-        best = min(theirs, key=lambda c: c.seconds or limit + (charged(c, limit) or limit + 1))
+        # The fastest that was verified; failing that, the one that came nearest.
+        best = min(theirs, key=lambda c: (c.seconds or inf, c.error or inf, c.verdict != "timeout"))
         time, own = charged(best, limit), mine.seconds or limit  # our own miss costs the limit
         if time is None or time <= SLOW:
             note = "peers miss" if time is None else "under 10 ms"
