@@ -31,8 +31,8 @@ def rays(data: Data, ray: Array) -> Iterator[Array]:
         rows = np.union1d(found, np.random.default_rng(0).permutation(data.n)[:count])
         X = dense(data.X[rows])
         Z = np.column_stack([_unit(X), *(_unit(c) for c in _last_bits(data, rows, X))])
-        if (ray := optimise(Problem(Z, data.y[rows]), TOL).ray) is not None:
-            yield from (rows[support] for support in _supports(ray))
+        if (finer := optimise(Problem(Z, data.y[rows]), TOL).ray) is not None:
+            yield from (rows[support] for support in _supports(finer))
             return
 
 
@@ -49,7 +49,7 @@ def untied(data: Data, rows: Array, slack: Array, w: Array) -> Array | None:
     X[rows] -= np.outer(1e-7 * data.y[rows] * slack / np.abs(slack).max(), w / (w @ w))
     if not np.abs(X).max() < 1e3 * float(data.length):  # w is all but 0
         return None
-    return optimise(Problem(X, data.y, data.C and float(data.C)), TOL).beta
+    return optimise(Problem(X, data.y, float(data.C) if data.C else None), TOL).beta
 
 
 def _supports(ray: Array) -> Iterator[Array]:
