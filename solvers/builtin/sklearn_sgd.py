@@ -25,6 +25,8 @@ def solve(problem: Problem, tol: float, rate: float = 1.0) -> Answer:
     # For a hard margin, the weakest penalty that these steps still feel: it vanishes as they grow.
     alpha = 1 / (problem.n * problem.C if problem.C else eta0 * math.sqrt(epochs * problem.n) / 4)
     is_strong = problem.C and alpha * eta0 * math.sqrt(epochs * problem.n) > 0.2
+    # On sparse data it gives b a hundredth of the step. Few columns cannot stand in for b.
+    is_strong = is_strong and not (problem.is_sparse and problem.d < 100)
     model = SGDClassifier(
         alpha=alpha,
         learning_rate="optimal" if is_strong else "invscaling",
