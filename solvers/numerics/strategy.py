@@ -61,8 +61,8 @@ class Strategy:
         # Descend while that promises to cost less than the next method, in visits to rows.
         stored, fits = self.problem.X.size / n, order * d <= MAX_FACTOR
         work = n * order * stored / 10 + order**3 / 10 if d > n else n * d * d / 2
-        visits = work / (stored + 30) if fits else 1e5 * n
-        window = float(np.clip(visits / 10, 3 * n, 100 * n))
+        visits = max(work / (stored + 30), 60 * n) if fits else 1e5 * n
+        window = min(visits / 10, 100.0 * n)
         converged, w, b, beta = descend(
             self.X, self.y, self.C, self.centre, self.radius, tol, window, visits / window
         )
