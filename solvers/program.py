@@ -68,7 +68,8 @@ def read_answer(text: str, problem: Problem) -> Answer:
         raise InputError(
             f"the answer is neither JSON nor a model: {error}: {text[:60]!r}"
         ) from None
-    if isinstance(given, dict) and given.get("outcome") == "non-separable":
+    no_solution = ["non-separable", *["one-class"] * problem.is_one_class]
+    if isinstance(given, dict) and given.get("outcome") in no_solution:
         return Answer.non_separable()
     if not (isinstance(given, dict) and {"w", "b"} <= given.keys()):
         raise InputError(

@@ -93,7 +93,7 @@ def in_words(facts: dict[str, Any], problem: "Problem") -> str:
             lines["b"] += f" (any from {low:.10g} to {high:.10g} is optimal)"
         lines["support"] = f"{len(facts['support']):,} of {problem.n:,} rows"
     if tried := facts.get("solver"):
-        lines[tried["name"]] = f"{tried['verdict']}. {tried['reason']}"
+        lines[tried["name"]] = f"{tried['verdict']}: {tried['reason']}"
     return "\n".join(f"{key:<11} {text}" for key, text in lines.items())
 
 
@@ -114,8 +114,8 @@ def _attempt(
     facts: dict[str, Any] = {"name": get(spec).name}
     answer = None
     with Worker(spec) as worker:
-        if skipped := worker.load(problem).skip_reason:
-            return facts | {"verdict": Verdict.SKIPPED, "reason": f"It {skipped}."}, None
+        if why := "one class" if problem.is_one_class else worker.load(problem).skip_reason:
+            return facts | {"verdict": Verdict.SKIPPED, "reason": why}, None
         for tol in 1e-4, 1e-7, 1e-10:
             try:
                 answer = worker.call(tol, TIMEOUT).answer

@@ -56,6 +56,19 @@ def test_solve_names_the_rows_that_conflict(cli):
     assert "--C" in out
 
 
+@pytest.mark.parametrize("text", [LINE, "x,label\n1,1\n2,1\n"])
+def test_a_proved_lack_of_a_solution_is_an_answer_too(cli, text):
+    Path("data.csv").write_text(text)
+    Path("answer.json").write_text(cli("solve data.csv --json")[1])
+    assert cli("check data.csv answer.json")[0] == 0
+    assert cli("check pair.csv answer.json")[0] != 0
+
+
+def test_one_class_reaches_no_solver(cli):
+    Path("data.csv").write_text("x,label\n1,1\n2,1\n")
+    assert "skipped" in cli("solve data.csv --solver svc")[1]
+
+
 def test_solve_checks_a_solver_too(cli):
     tried = json.loads(cli("solve pair.csv --solver smo --json")[1])["solver"]
     assert (tried["verdict"], tried["w"]) == ("verified", pytest.approx([0.4, 0.8]))
