@@ -88,6 +88,11 @@ def penalty(C: object) -> float | None:
     return float(C)
 
 
+def dense(M: Matrix) -> Array:
+    """A sparse matrix as an array; anything else as it is."""
+    return M.toarray() if sparse.issparse(M) else M
+
+
 def _matrix(given: Matrix) -> Matrix:
     try:
         X: Matrix = given if sparse.issparse(given) else np.asarray(given)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from marginbench.datasets.problem import Array, Problem
+from marginbench.datasets.problem import Array, Problem, dense
 from marginbench.solvers.answer import Answer
 
 from .diagnosis import explain
@@ -92,7 +91,7 @@ def check(problem: Problem, answer: Answer, optimum: Optimum | None = None) -> R
 
 def _hyperplane(answer: Answer, d: int) -> tuple[Array, float]:
     try:
-        w, b = (np.asarray(v.toarray() if sparse.issparse(v) else v) for v in (answer.w, answer.b))
+        w, b = (np.asarray(dense(v)) for v in (answer.w, answer.b))
         if {w.dtype.kind, b.dtype.kind} - set("fiuO"):
             raise TypeError
         w, b = w.astype(float), b.astype(float)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from marginbench.datasets import InputError, Problem
+from marginbench.datasets.problem import dense
 
 from .judge import judge
 from .optimum import Optimum, certify
@@ -95,7 +96,7 @@ def write_csv(problem: Problem, path: Path) -> None:
             f"{problem.n:,} × {problem.d:,} is still too large for a CSV file; raise --budget"
         )
     header = ",".join([*(f"x{j + 1}" for j in range(problem.d)), "label"])
-    lines = (",".join(map(_number, row)) for row in np.c_[_dense(problem), problem.y].tolist())
+    lines = (",".join(map(_number, row)) for row in np.c_[dense(problem.X), problem.y].tolist())
     path.write_text("\n".join([header, *lines, ""]))
 
 
@@ -114,7 +115,7 @@ def truth(optimum: Optimum) -> str:
 def as_test(problem: Problem, file: Path, spec: str, accuracy: float, timeout: float) -> str:
     """A test for the pytest plug-in. It holds the data, unless there is much."""
     if problem.n * problem.d <= FEW:
-        rows = ", ".join(f"[{', '.join(map(_number, row))}]" for row in _dense(problem).tolist())
+        rows = ", ".join(f"[{', '.join(map(_number, row))}]" for row in dense(problem.X).tolist())
         imports, setup = "Problem", [f"X = [{rows}]", f"y = {problem.y.astype(int).tolist()}"]
     else:
         imports, setup = "Problem, load", [f"data = load({str(file)!r})", "X, y = data.X, data.y"]
@@ -128,10 +129,6 @@ def as_test(problem: Problem, file: Path, spec: str, accuracy: float, timeout: f
         *(f"    {line}" for line in setup),
         f"    verify({spec!r}, Problem({X}, y, C={problem.C!r}), accuracy={accuracy!r}{limit})",
     ])  # fmt: skip
-
-
-def _dense(problem: Problem) -> np.ndarray:
-    return problem.X.toarray() if problem.is_sparse else problem.X
 
 
 def _number(x: float) -> str:

@@ -7,14 +7,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from marginbench.datasets import Problem
+from marginbench.datasets.problem import Problem, dense
 
 from .answer import Answer
 from .solver import Solver
 
 # A soft margin is the hard one once C passes the largest multiplier; few estimators take infinity.
+# Multipliers are at most 2/margin², so on standardised rows this serves margins down to 1.4e-5.
 HARD_C = 1e10
 
 
@@ -51,10 +51,15 @@ def _fit(
     if isinstance(estimator, type):
         ours["kernel"] = "linear"
     model = _fresh(estimator, {k: v for k, v in ours.items() if k in parameters} | options)
+    return fitted(model, problem)
+
+
+def fitted(model: Any, problem: Problem) -> Answer:
+    """Fit the model and read its hyperplane. A ConvergenceWarning counts as giving up."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         model.fit(problem.X, problem.y)
-    w = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
+    w = dense(model.coef_)
     sign = getattr(model, "classes_", [-1, 1])[1]  # the class that a positive score predicts
     converged = all(warning.category.__name__ != "ConvergenceWarning" for warning in caught)
     return Answer(sign * np.ravel(w), sign * np.squeeze(model.intercept_), converged)

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.linalg.lapack import dpotrf
 
 from marginbench.datasets.errors import unknown
-from marginbench.datasets.problem import Array, Matrix, Problem
+from marginbench.datasets.problem import Array, Matrix, Problem, dense
 
 from .answer import Answer
 
@@ -90,10 +90,6 @@ def signed_rows(problem: Problem) -> Matrix:
     np.multiply(problem.X, y, out=Z[:, :-1])
     Z[:, -1:] = y
     return Z
-
-
-def dense(M: Matrix) -> Array:
-    return M.toarray() if sparse.issparse(M) else M
 
 
 def reach(*, is_dense: bool) -> Callable[[Problem], str | None]:

@@ -11,7 +11,7 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 from scipy import linalg, sparse
 
-from marginbench.datasets.problem import Array, Matrix
+from marginbench.datasets.problem import Array, Matrix, dense
 
 from ..verdicts import Unchecked
 from .verify import Data, exact, product
@@ -121,4 +121,4 @@ def _differences(X: Matrix) -> Matrix:
 def _rational(X: Matrix) -> Array:
     if X.shape[0] * X.shape[1] > MAX_EXACT:
         raise Unchecked(f"the proof needs exact elimination on {X.shape[0]:,} rows")
-    return exact((X.toarray() if sparse.issparse(X) else X).ravel()).reshape(X.shape)
+    return exact(dense(X).ravel()).reshape(X.shape)

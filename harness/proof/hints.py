@@ -9,9 +9,8 @@ import numpy as np
 from flint import fmpq
 from scipy import linalg
 
-from marginbench.datasets.problem import Array, Problem
+from marginbench.datasets.problem import Array, Problem, dense
 from marginbench.solvers.numerics.strategy import optimise
-from marginbench.solvers.qp import dense
 
 from .verify import Data, exact
 

@@ -13,7 +13,7 @@ import numpy as np
 from flint import fmpq
 from scipy.linalg import norm  # unlike NumPy's, it neither overflows nor underflows
 
-from marginbench.datasets.problem import Array, Problem
+from marginbench.datasets.problem import Array, Problem, dense
 
 from .verify import Data, Enclosure, exact, rational
 
@@ -96,7 +96,7 @@ def _exact(data: Data, w: Array, b: fmpq) -> tuple[Array, float]:
 def _radius(data: Data) -> float:
     """R, the largest distance of a row from the centroid."""
     step = max(1, 2**18 // data.d)
-    first = data.X[:1] if isinstance(data.X, np.ndarray) else data.X[:1].toarray()
+    first = dense(data.X[:1])
     blocks = range(0, data.n, step)  # measured from the first row, so that an offset costs nothing
     centre = sum((data.X[i : i + step] - first).sum(axis=0) for i in blocks) / data.n
     return max(float(norm(data.X[i : i + step] - first - centre, axis=1).max()) for i in blocks)

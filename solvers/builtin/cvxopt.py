@@ -10,7 +10,7 @@ import numpy as np
 from cvxopt import matrix, solvers, spmatrix
 from scipy import linalg, sparse
 
-from marginbench.datasets.problem import Array, Problem
+from marginbench.datasets.problem import Array, Problem, dense
 
 from .. import qp
 from ..answer import Answer
@@ -62,7 +62,7 @@ def _primal(problem: Problem, options: dict[str, Any]) -> Answer:
     n, D, slacks = problem.n, problem.d + 1, problem.n if problem.C else 0
     Z = qp.signed_rows(problem)
     # BLAS on a dense copy beats a sparse product unless few entries are stored.
-    full = qp.dense(Z) if n * D <= min(20 * Z.size, qp.MAX_DENSE) else Z
+    full = dense(Z) if n * D <= min(20 * Z.size, qp.MAX_DENSE) else Z
 
     def times_P(x: matrix, out: matrix, alpha: float = 1.0, beta: float = 0.0) -> None:
         _view(out)[:] *= beta
@@ -89,7 +89,7 @@ def _primal(problem: Problem, options: dict[str, Any]) -> Answer:
         step = n if sparse.issparse(full) else max(1024, 4 * D)  # scale a block while it is cached
         for start in range(0, n, step):
             block = full[start : start + step] * weight[start : start + step]
-            H += qp.dense(block.T @ block)
+            H += dense(block.T @ block)
         factor = _cholesky(H)
 
         def backsolve(x: matrix, _: matrix, z: matrix) -> None:

@@ -3,7 +3,7 @@
 import daqp
 import numpy as np
 
-from marginbench.datasets import Problem
+from marginbench.datasets.problem import Problem, dense
 
 from .. import qp
 from ..answer import Answer
@@ -23,7 +23,7 @@ def solve(problem: Problem, tol: float, form: str = "auto") -> Answer:
         low, high = np.append(program.lower, low), np.append(program.upper, high)
     sense = np.where(low == high, EQUALITY, 0).astype(np.intc)
     z, _, flag, _ = daqp.solve(
-        *(qp.dense(program.P), program.q, qp.dense(program.A), high, low, sense),
+        *(dense(program.P), program.q, dense(program.A), high, low, sense),
         primal_tol=tol,
         eta_prox=tol,
         iter_limit=10**6,

@@ -8,13 +8,14 @@ from sklearn.svm import LinearSVC
 from marginbench.datasets import Problem
 
 from ..answer import Answer
+from ..estimator import HARD_C
 from ..frame import standardised
-from ..scikit import LARGE_C, fit
+from ..scikit import fit
 from ..solver import solver
 
 
 @solver(detects_non_separable=False)
 @standardised
 def solve(problem: Problem, tol: float, intercept_scaling: float = 1.0) -> Answer:
-    model = LinearSVC(loss="hinge", dual=True, C=problem.C or LARGE_C, tol=tol, random_state=0)
+    model = LinearSVC(loss="hinge", dual=True, C=problem.C or HARD_C, tol=tol, random_state=0)
     return fit(model.set_params(max_iter=100_000, intercept_scaling=intercept_scaling), problem)

@@ -4,7 +4,7 @@ import numpy as np
 import piqp
 from scipy.sparse import csc_matrix
 
-from marginbench.datasets import Problem
+from marginbench.datasets.problem import Problem, dense
 
 from .. import qp
 from ..answer import Answer
@@ -17,7 +17,7 @@ from ..solver import solver
 def solve(problem: Problem, tol: float, form: str = "auto") -> Answer:
     program = qp.build(problem, form)
     if program.is_dual or isinstance(program.A, np.ndarray):
-        engine, P, A = piqp.DenseSolver(), qp.dense(program.P).T, np.asfortranarray(program.A)
+        engine, P, A = piqp.DenseSolver(), dense(program.P).T, np.asfortranarray(program.A)
     else:
         engine, P, A = piqp.SparseSolver(), csc_matrix(program.P), csc_matrix(program.A)
     settings = engine.settings

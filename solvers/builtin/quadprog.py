@@ -7,7 +7,7 @@ again with the ridge centred on the last solution takes that back.
 import numpy as np
 import quadprog
 
-from marginbench.datasets import Problem
+from marginbench.datasets.problem import Problem, dense
 
 from .. import qp
 from ..answer import Answer
@@ -21,13 +21,13 @@ RIDGE = 1e-8
 @standardised
 def solve(problem: Problem, tol: float, form: str = "auto") -> Answer:
     program = qp.build(problem, form)
-    P, (G, h) = qp.dense(program.P), program.one_sided()
+    P, (G, h) = dense(program.P), program.one_sided()
     if program.is_dual:
         ridge = np.full(len(P), RIDGE * bool(problem.C))
     else:
         ridge = np.where(P.diagonal() > 0, 0, RIDGE * np.maximum(program.q, min(1, problem.C or 1)))
     P[np.diag_indices_from(P)] += ridge
-    z, columns = np.zeros(len(P)), qp.dense(G).T
+    z, columns = np.zeros(len(P)), dense(G).T
     for _ in range(6):
         try:
             last, z = z, quadprog.solve_qp(P, ridge * z - program.q, columns, h, program.is_dual)[0]

@@ -5,15 +5,16 @@ from sklearn.svm import SVC
 from marginbench.datasets import Problem
 
 from ..answer import Answer
+from ..estimator import HARD_C
 from ..frame import standardised
-from ..scikit import LARGE_C, fit
+from ..scikit import fit
 from ..solver import solver
 
 
 @solver(detects_non_separable=False)
 @standardised
 def solve(problem: Problem, tol: float, shrinking: bool = True, cache_size: int = 1000) -> Answer:
-    C = problem.C or LARGE_C
+    C = problem.C or HARD_C
     return fit(
         SVC(kernel="linear", C=C, tol=tol, shrinking=shrinking, cache_size=cache_size), problem
     )
