@@ -67,6 +67,6 @@ microbenchmarks: install
 sweep: install
 	OMP_NUM_THREADS=1 $(BIN)/python tests/long/sweep.py
 
-# Compiled code is cached beside its source.
+# Each version of solvers/numerics leaves its compiled code there.
 clean:
 	rm -rf solvers/numerics/__pycache__ build *.egg-info

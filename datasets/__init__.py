@@ -2,7 +2,7 @@
 
 from .errors import InputError
 from .files import load
-from .generate import generate
+from .generators import generate
 from .problem import Problem
 
 __all__ = ["InputError", "Problem", "generate", "load"]

@@ -1,65 +1,167 @@
-"""A linear SVM problem: rows, two labels and a penalty."""
+"""A linear SVM problem: rows, two labels, a penalty and a formulation."""
 
-import copy
 import hashlib
+from dataclasses import KW_ONLY, dataclass, field, fields
+from fractions import Fraction
 from functools import cached_property
-from numbers import Real
-from typing import Any, Self, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from .errors import InputError
+from . import arrays, names
+from .arrays import Array, Matrix
+from .errors import InputError, unknown
+from .formulation import LARGEST, SMALLEST, ClassWeight, Formulation, Intercept, penalty
 
-Array: TypeAlias = NDArray[Any]
-Matrix: TypeAlias = Any  # a C-ordered float64 array, or a canonical scipy csr_array
+# A soft margin is the hard one once C passes the largest multiplier; few libraries take infinity.
+# Multipliers are at most 2/margin², so on standardised rows this serves margins down to 1.4e-5.
+HARD_C = 1e10
+HASHED = 2**18  # entries hashed at a time
+NOTES = {"name", "summary", "features", "lines", "is_generated"}  # fields that no optimum rests on
 
-# Within this bound on entries, C and 1/C, the objective and its parts fit in float64.
-LARGEST = 1e60
 
-
+@dataclass(frozen=True, eq=False, repr=False)
 class Problem:
-    """Minimise ½‖w‖² + C Σ ξ subject to y (w.x + b) ≥ 1 − ξ; `C=None` is the hard margin.
+    """Minimise ½‖w‖² + penalty(b) + Σ C_i loss(1 − y_i (w.x_i + b)); `C=None` is the hard margin.
 
     `y` holds any two labels, of which the larger becomes +1. An `X` that is already in the stored
     form is shared, not copied, so it must not be changed afterwards.
     """
 
-    def __init__(self, X: Matrix, y: ArrayLike, C: float | None = None, name: str = "") -> None:
-        self.X: Matrix = _matrix(X)
-        self.n, self.d = (int(size) for size in self.X.shape)
-        self.y, self.labels = _signs(y, self.n)
-        self.C = penalty(C)
-        self.name = name
+    X: Matrix
+    y: Any
+    C: Any = None
+    name: str = ""
+    _: KW_ONLY
+    loss: str = "hinge"
+    intercept: Intercept = "free"
+    sample_weight: Any = None
+    class_weight: ClassWeight = None
+    labels: tuple[Any, ...] = ()  # what −1 and +1 stand for; if it is given, y must be ±1
+    summary: str = ""  # one line that says what was read from a file
+    features: tuple[str, ...] | None = None  # the columns' names
+    lines: Array | None = None  # each row's line in a text file, else its row, counted from 1
+    is_generated: bool = False  # its name makes it again, so its rows are no secret
+    n: int = field(init=False)
+    d: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._settle({"X", "y"})
 
     def __repr__(self) -> str:
-        return f"Problem({self.name!r}, n={self.n}, d={self.d}, C={self.C})"
+        more = "".join(f", {key}={value!r}" for key, value in self.formulation.options.items())
+        return f"Problem({self.name!r}, n={self.n}, d={self.d}, C={self.C}{more})"
+
+    def replace(self, **changes: Any) -> "Problem":
+        """A copy with these fields changed, which shares the rest."""
+        for key in sorted(changes.keys() - KEYWORDS):
+            raise unknown("field", key, KEYWORDS)
+        if "y" in changes:
+            changes.setdefault("labels", ())
+        if {"X", "y", "sample_weight"} & changes.keys():
+            changes.setdefault("is_generated", False)
+        other = self._copy(changes)
+        other._settle(set(changes))
+        return other
+
+    def in_units(self, X: Matrix, scale: float = 1.0) -> "Problem":
+        """The same problem on X, these rows divided by `scale` and perhaps moved. It is unchecked.
+
+        C and B follow the unit, so the optimal w is `scale` times as large. Only a free intercept
+        lets the rows move.
+        """
+        B = self.intercept if isinstance(self.intercept, str) else self.intercept / scale
+        return self._copy({"X": X, "C": self.C and self.C * scale**2, "intercept": B})
+
+    def take(self, rows: Any) -> "Problem":
+        """The problem on these rows: indices, a slice or a mask. Each keeps its sign and weight."""
+        y = self.y[rows]
+        label_of = dict(zip(np.unique(self.y), self.labels, strict=True))
+        labels, weights = tuple(label_of[sign] for sign in np.unique(y)), self.class_weight
+        if isinstance(weights, dict):
+            weights = {k: v for k, v in weights.items() if self._label(k) in labels}
+        own = {"sample_weight": self.sample_weight, "lines": self.lines}
+        own = {key: value[rows] for key, value in own.items() if value is not None}
+        return self.replace(X=self.X[rows], y=y, labels=labels, class_weight=weights, **own)
 
     @property
     def is_sparse(self) -> bool:
         return not isinstance(self.X, np.ndarray)
 
     @property
-    def is_one_class(self) -> bool:
-        return len(self.labels) == 1
+    def is_hard(self) -> bool:
+        return self.C is None
 
-    def with_C(self, C: float | None) -> Self:
-        """The same data, shared, under another penalty."""
-        other = copy.copy(self)
-        other.C = penalty(C)
-        return other
+    @property
+    def is_weighted(self) -> bool:
+        return self.sample_weight is not None or self.class_weight is not None
+
+    @property
+    def is_one_class(self) -> bool:
+        """Whether the rows that count have one label, and a free b therefore no bound."""
+        if self.intercept != "free":
+            return False
+        return np.ptp(self.y[self.weights > 0]) == 0 if self.is_weighted else len(self.labels) == 1
+
+    @property
+    def formulation(self) -> Formulation:
+        return Formulation(self.loss, self.intercept, self.class_weight)
+
+    @cached_property
+    def class_weights(self) -> tuple[Fraction, Fraction]:
+        """The exact weights of the classes −1 and +1."""
+        if self.class_weight == "balanced":
+            own = np.ones(self.n) if self.sample_weight is None else self.sample_weight
+            sizes = [arrays.exact_sum(own[self.y == sign]) for sign in (-1, 1)]
+            minus, plus = (sum(sizes) / (2 * size) if size else Fraction(1) for size in sizes)
+            return minus, plus
+        found = {-1.0: Fraction(1), 1.0: Fraction(1)}
+        if isinstance(self.class_weight, dict):
+            sign_of = dict(zip(self.labels, np.unique(self.y), strict=True))
+            found |= {sign_of[self._label(k)]: Fraction(v) for k, v in self.class_weight.items()}
+        return found[-1], found[1]
+
+    @cached_property
+    def weights(self) -> Array:
+        """Each row's weight times its class's, rounded: C_i is C times this."""
+        minus, plus = map(float, self.class_weights)
+        weights = np.where(self.y > 0, plus, minus) if self.class_weight else np.ones(self.n)
+        return weights if self.sample_weight is None else weights * self.sample_weight
+
+    @property
+    def costs(self) -> Array:
+        """C_i for each row. Under a hard margin it is infinite, or 0 for a row of weight 0."""
+        return np.where(self.weights > 0, np.inf, 0.0) if self.is_hard else self.C * self.weights
+
+    def finite_C(self, hard_C: float = HARD_C) -> float:
+        """C, for a library that has no hard margin."""
+        return self.C or hard_C
+
+    def extended(self) -> "Problem":
+        """The same problem with a penalised intercept as a last column B, whose weight is b / B."""
+        if isinstance(self.intercept, str):
+            return self
+        column = np.full((self.n, 1), self.intercept)
+        X = sparse.hstack([self.X, column], "csr") if self.is_sparse else np.c_[self.X, column]
+        return self.replace(X=X, intercept="none")
 
     @property
     def digest(self) -> str:
-        """SHA-256 of the numbers and C. Dense and sparse storage of one matrix hash alike."""
-        return hashlib.sha256(self._data_digest + repr(self.C).encode()).hexdigest()
+        """SHA-256 of all that the optimum rests on. Dense and sparse storage hash alike."""
+        state = hashlib.sha256(self._data_digest + repr(self.C).encode())
+        if self.formulation.options or self.is_weighted:
+            state.update(f" {self.loss} {self.intercept!r} ".encode())
+            state.update(" ".join(map(str, self.class_weights)).encode())
+        if self.sample_weight is not None:
+            state.update(self.sample_weight.astype("<f8").data)
+        return state.hexdigest()
 
     @cached_property
     def _data_digest(self) -> bytes:
         counts, columns, values = (hashlib.sha256() for _ in range(3))
         stored = self.X.nnz if self.is_sparse else self.X.size
-        step = max(1, 2**18 * self.n // max(1, stored))
+        step = max(1, HASHED * self.n // max(1, stored))
         for start in range(0, self.n, step):
             block = self.X[start : start + step]
             if self.is_sparse:
@@ -75,86 +177,55 @@ class Problem:
         head = f"{self.n} {self.d} ".encode() + (self.y > 0).tobytes()
         return hashlib.sha256(head + counts.digest() + columns.digest() + values.digest()).digest()
 
+    def _copy(self, changes: dict[str, Any]) -> "Problem":
+        """It keeps a subclass, and what was worked out from the fields, only while they hold."""
+        is_same = changes.keys() <= NOTES
+        kept = {*KEYWORDS, "n", "d", *([] if {"X", "y"} & changes.keys() else ["_data_digest"])}
+        other = object.__new__(type(self) if is_same else Problem)
+        vars(other).update({k: v for k, v in vars(self).items() if is_same or k in kept}, **changes)
+        return other
 
-def penalty(C: object) -> float | None:
-    """C as a float, or None for the hard margin."""
-    if C is None:
-        return None
-    if isinstance(C, bool) or not isinstance(C, Real) or not 1 / LARGEST <= float(C) <= LARGEST:
+    def _settle(self, changed: set[str]) -> None:
+        """Check the fields, and put each in its stored form. Unchanged data is not read again."""
+        own = vars(self)  # frozen to all but this
+        if "X" in changed:
+            own["X"] = arrays.matrix(self.X)
+            own["n"], own["d"] = map(int, self.X.shape)
+        if {"X", "y"} & changed:
+            own["y"], found = arrays.signs(self.y, self.n)
+            if self.labels and (len(found) != len(self.labels) or set(found) - {-1, 1}):
+                raise InputError("with labels given, y must be −1 and +1, with a label for each")
+            own["labels"] = self.labels or found
+            own["features"] = self.features if len(self.features or ()) == self.d else None
+        own.update(vars(self.formulation), C=penalty(self.C))
+        if self.sample_weight is not None:
+            own["sample_weight"] = arrays.row_weights(self.sample_weight, self.n)
+        if self.is_weighted:
+            self._check_weights()
+
+    def _check_weights(self) -> None:
+        try:
+            with np.errstate(over="ignore"):
+                largest = float(self.weights.max()) * (self.C or 1)
+        except OverflowError:
+            largest = np.inf
+        if not largest:
+            raise InputError("every row has the weight 0, which leaves no problem")
+        if not SMALLEST <= largest <= LARGEST:
+            raise InputError(
+                f"C times the largest weight is {largest:g}; it must be from {SMALLEST:g} to"
+                f" {LARGEST:g}"
+            )
+
+    def _label(self, key: Any) -> Any:
+        """The label that a class weight is for. Typed text matches whatever its case or type."""
+        for spelled in (lambda v: v), (lambda v: names.value(str(v).strip().casefold())):
+            if found := [label for label in self.labels if spelled(label) == spelled(key)]:
+                return found[0]
         raise InputError(
-            f"C must be a positive number from {1 / LARGEST:g} to {LARGEST:g}, not {C!r};"
-            " leave it out for a hard margin"
-        )
-    return float(C)
-
-
-def dense(M: Matrix) -> Array:
-    """A sparse matrix as an array; anything else as it is."""
-    return M.toarray() if sparse.issparse(M) else M
-
-
-def _matrix(given: Matrix) -> Matrix:
-    try:
-        X: Matrix = given if sparse.issparse(given) else np.asarray(given)
-        if X.dtype.kind in "cmM" or np.ma.is_masked(given):
-            raise TypeError("it has complex, date or masked entries")
-        X = X.astype(np.float64, copy=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"X must be a rectangular table of real numbers: {error}") from None
-    if X.shape[:1] == (0,):
-        raise InputError("X has no rows")
-    if X.ndim != 2:
-        raise InputError(f"X must have two dimensions, rows and columns; its shape is {X.shape}")
-    if X.shape[1] == 0:
-        raise InputError("X has no columns")
-    X = _canonical(X) if sparse.issparse(X) else np.ascontiguousarray(X)
-    _refuse_extremes(X)
-    return X
-
-
-def _refuse_extremes(X: Matrix) -> None:
-    values = X.data if sparse.issparse(X) else X.ravel()
-    if values.size and not -LARGEST <= values.min() <= values.max() <= LARGEST:
-        k = int(np.argmin(np.abs(values) <= LARGEST))
-        if sparse.issparse(X):
-            row, column = int(np.searchsorted(X.indptr, k, side="right")) - 1, X.indices[k]
-        else:
-            row, column = divmod(k, X.shape[1])
-        what = "NaN" if np.isnan(values[k]) else "infinite" if np.isinf(values[k]) else "too large"
-        raise InputError(
-            f"X is {what} at row {row + 1}, column {column + 1};"
-            f" entries must be finite and at most {LARGEST:g} in size"
+            f"there is a class weight for {key!r}, but the labels are"
+            f" {' and '.join(map(repr, self.labels))}"
         )
 
 
-def _canonical(given: Matrix) -> Matrix:
-    """CSR with sorted 32-bit indices and no stored zeros, leaving the caller's matrix alone."""
-    X = sparse.csr_array(given)
-    if max(X.nnz, *X.shape) >= 2**31:
-        raise InputError("a sparse X must have under 2^31 rows, columns and stored entries")
-    if not (X.has_canonical_format and X.data.all()):
-        X = X.copy()
-        X.sum_duplicates()
-        X.eliminate_zeros()
-    X.data = np.ascontiguousarray(X.data)
-    X.indices, X.indptr = (np.ascontiguousarray(a, np.int32) for a in (X.indices, X.indptr))
-    return X
-
-
-def _signs(given: ArrayLike, n: int) -> tuple[Array, tuple[Any, ...]]:
-    """The labels as ±1, and the distinct labels in rising order."""
-    try:
-        y = np.asarray(given)
-        labels = tuple(np.unique(y).tolist())
-    except (TypeError, ValueError):
-        raise InputError("y must hold labels of one kind, with none missing") from None
-    if y.shape not in ((n,), (n, 1)):
-        raise InputError(f"X has {n} rows, so y needs {n} labels; its shape is {y.shape}")
-    if any(v is None or (isinstance(v, float) and not np.isfinite(v)) for v in labels):
-        raise InputError("y has a missing, NaN or infinite label")
-    if len(labels) > 2:
-        shown = ", ".join(map(repr, labels[:5])) + (", ..." if len(labels) > 5 else "")
-        raise InputError(f"y must have at most two labels; it has {len(labels)}: {shown}")
-    if labels in ((-1,), (0,)):
-        return np.full(n, -1.0), labels
-    return np.where(y.ravel() == labels[-1], 1.0, -1.0), labels
+KEYWORDS = [f.name for f in fields(Problem) if f.init]

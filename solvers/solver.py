@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -11,35 +11,49 @@ from marginbench.datasets import InputError, Problem, names
 from marginbench.datasets.errors import unknown
 
 from .answer import Answer
+from .scope import Scope
 
-# What a spec's options may declare, as in `[hard=false,max_n=1000]`.
-SWITCHES = ("hard", "soft", "sparse", "detects_non_separable", "uses_tol")
+# What a spec's options may declare, as in `[hard=false,max_n=1000,loss=squared_hinge]`.
+SWITCHES = ("hard", "soft", "sparse", "detects_non_separable", "uses_tol", "compiles_per_shape")
 LIMITS = ("max_n", "max_d")
+SCOPE = ("loss", "intercept", "weights")
 
 
 @dataclass(frozen=True)
 class Solver:
-    function: Callable[..., Answer]
+    function: Callable[..., Any]
     name: str
     options: dict[str, Any] = field(default_factory=dict)  # keywords for the function
+    scope: Scope = field(default_factory=Scope)  # the formulations that it solves
     hard: bool = True
     soft: bool = True
     sparse: bool = True
     detects_non_separable: bool = True
     uses_tol: bool = True
+    compiles_per_shape: bool = False  # so it is warmed on other numbers of the problem's shape
     max_n: int | None = None
     max_d: int | None = None
     reach: Callable[[Problem], str | None] | None = None  # any other reason to skip a problem
     files: tuple[Path, ...] = ()  # a plug-in's sources, or a program and its scripts
     keywords: tuple[str, ...] | None = None  # its options, where the signature does not tell
+    # Its declarations under these options, where they depend on them.
+    redeclare: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+    stage: Callable[[Problem], None] | None = None  # our own untimed work before its calls
+    transform: Callable[[Problem], Any] | None = None  # the X that a Pipeline's last step sees
+    steps: str = ""  # what that transform is called
 
     def __call__(self, problem: Problem, tol: float = 1e-6) -> Answer:
         return self.function(problem, tol, **self.options)
 
-    def skip_reason(self, problem: Problem) -> str | None:
-        """Why the problem is past what this solver declares, if it is."""
-        if not (self.hard if problem.C is None else self.soft):
-            return f"does not solve {'hard' if problem.C is None else 'soft'} margins"
+    def skip_reason(self, problem: Problem, is_fixed: bool = True) -> str | None:
+        """Why the problem is past what this solver declares, if it is.
+
+        Where the user fixed the default formulation, every solver runs on it.
+        """
+        if not self.scope.admits(problem, is_fixed):
+            return self.scope.refusal(problem)
+        if not (self.hard if problem.is_hard else self.soft):
+            return f"does not solve {'hard' if problem.is_hard else 'soft'} margins"
         if problem.is_sparse and not self.sparse:
             return "does not take sparse data"
         for size, most, what in (problem.n, self.max_n, "rows"), (problem.d, self.max_d, "columns"):
@@ -61,6 +75,11 @@ class Solver:
             return self.keywords
         return tuple(p.name for p in self.parameters())
 
+    def declaring(self, **declared: Any) -> Self:
+        scope = {key: declared.pop(key) for key in SCOPE if key in declared}
+        base = declared.pop("scope", self.scope)
+        return replace(self, scope=base.declaring(**scope), **declared)
+
     def with_options(self, options: dict[str, Any]) -> Self:
         """This solver with keywords set or limits declared, and named after them."""
         known = self.known_options()
@@ -74,20 +93,15 @@ class Solver:
                 declared[key] = value
             elif known is None or key in known:
                 keywords[key] = value
+            elif key in SCOPE:
+                declared[key] = value
             else:
-                raise unknown(f"option of {self.name}", key, (*known, *SWITCHES, *LIMITS))
+                raise unknown(f"option of {self.name}", key, (*known, *SWITCHES, *LIMITS, *SCOPE))
         bare, earlier = names.parse(self.name)
-        name = names.spell(bare, earlier | options)
-        return replace(self, name=name, options=keywords, **declared)
-
-
-def solver(**declared: Any) -> Callable[[Any], Solver]:
-    """Declare what a function or estimator does not handle: `@solver(hard=False, max_n=1000)`."""
-    from .plugin import from_object
-
-    for key in sorted(declared.keys() - (known := {f.name for f in fields(Solver)})):
-        raise unknown("declaration", key, sorted(known))
-    return lambda function: replace(from_object(function), **declared)
+        changed = replace(self, name=names.spell(bare, earlier | options), options=keywords)
+        if self.redeclare and keywords != self.options:
+            changed = changed.declaring(**self.redeclare(keywords))
+        return changed.declaring(**declared)
 
 
 class NotInstalled(InputError):

@@ -13,14 +13,15 @@ from typing import Any, Literal
 import numpy as np
 
 from ..errors import InputError
-from ..problem import Array, Problem, penalty
+from ..formulation import penalty
+from ..problem import Problem
 from . import binary, columns, delimited, features, libsvm, weka
 from .cells import is_missing
 from .options import Options
 from .source import Source, blamed, opened, read_text
 from .table import Table, counted, quoted
 
-__all__ = ["Loaded", "load", "read_text"]
+__all__ = ["load", "read_text"]
 
 _BINARY = {
     (b"PK\3\4", b"PK\5\6"): binary.archive,
@@ -28,13 +29,6 @@ _BINARY = {
     (b"PAR1\x15",): binary.parquet,
     (b"\x93NUMPY",): binary.npy,
 }
-
-
-class Loaded(Problem):
-    """A problem that knows where it came from. `labels` has the class that is +1 last."""
-
-    summary: str  # one line that says what was read
-    lines: Array  # each row's line in a text file, else its row, counted from 1
 
 
 def load(
@@ -52,7 +46,7 @@ def load(
     zero_based: bool = False,
     progress: Callable[[float], None] | None = None,
     **unknown: Any,
-) -> Loaded:
+) -> Problem:
     """The problem in a file (`-` is standard input) or a pandas DataFrame.
 
     The format is told from the content. `label` and `drop` take a column's name or its number
@@ -102,7 +96,7 @@ def _read(source: Source, options: Options) -> Table:
     return reader.read(chain([(1, head)], blocks), source, options)
 
 
-def _problem(table: Table, C: float | None, name: str, options: Options) -> Loaded:
+def _problem(table: Table, C: float | None, name: str, options: Options) -> Problem:
     if 0 in table.values.shape:
         raise InputError(f"it has no {'columns' if table.values.shape[0] else 'rows'} of data")
     left_out, blank = columns.dropped(table, options), columns.blank(table)
@@ -131,9 +125,9 @@ def _problem(table: Table, C: float | None, name: str, options: Options) -> Load
     missing = {j: np.flatnonzero(is_missing(labels))} | found.missing
     rows = features.complete_rows(table, missing, options)
     y, classes = columns.signs(table, j, labels, rows, options)
-    problem = Loaded(features.matrix(table, rows, omitted, found), y, C, name)
-    problem.labels = classes
-    problem.lines = rows + 1 if table.lines is None else table.lines[rows]
+    X = features.matrix(table, rows, omitted, found)
+    lines = rows + 1 if table.lines is None else table.lines[rows]
+    problem = Problem(X, y, C, name, labels=classes, lines=lines)
 
     said = [f"{counted(problem.n, 'row')}, {counted(problem.d, 'feature')}"]
     said[0] += " (sparse)" * problem.is_sparse
@@ -149,7 +143,5 @@ def _problem(table: Table, C: float | None, name: str, options: Options) -> Load
         said.append(f"one-hot {table.titles(found.texts)}")
     if j is not None and 0 not in omitted and columns.looks_like_id(table, 0):
         said.append(f"column {table.title(0)} is a feature, but looks like an id (--drop 1)")
-    problem.summary = (
-        f"{name if name.isprintable() else repr(name)}: {'; '.join(said + table.notes)}"
-    )
-    return problem
+    shown = name if name.isprintable() else repr(name)
+    return problem.replace(summary=f"{shown}: {'; '.join(said + table.notes)}")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..problem import Array
+from ..arrays import Array
 from .cells import MISSING, Cells
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..arrays import Array
 from ..errors import InputError, unknown
-from ..problem import Array
 from .cells import Cells, decimal_mark, plain
 from .layout import Row, extent, find_layout
 from .libsvm import LARGEST_INDEX

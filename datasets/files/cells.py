@@ -14,8 +14,8 @@ from numbers import Real
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import InputError
-from ..problem import Array
 
 MISSING = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N", "."]
 _MISSING = {word.casefold() for word in MISSING}

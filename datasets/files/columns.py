@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import InputError
-from ..problem import Array
 from .cells import is_missing
 from .options import Options
 from .table import Table, listed, quoted

@@ -14,8 +14,8 @@ from itertools import chain, islice
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import InputError
-from ..problem import Array
 from . import arrow
 from .cells import MISSING, is_missing, number
 from .layout import Layout, Row, extent, find_layout, is_comment

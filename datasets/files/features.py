@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
+from ..arrays import Array, Matrix
 from ..errors import InputError
-from ..problem import LARGEST, Array, Matrix
+from ..formulation import LARGEST
 from .cells import GAPS, codes, is_missing, number
 from .options import Options
 from .table import Table, counted, quoted

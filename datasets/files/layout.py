@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import InputError
-from ..problem import Array
 from .cells import GAPS, Cells, decimal_mark
 from .columns import is_id_name, is_label_name
 from .options import Options

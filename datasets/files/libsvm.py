@@ -7,8 +7,8 @@ from itertools import islice
 import numpy as np
 from scipy import sparse
 
+from ..arrays import Array
 from ..errors import InputError
-from ..problem import Array
 from . import arrow
 from .cells import Cells, number
 from .options import Options

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Array, Matrix
 from ..errors import InputError, unknown
-from ..problem import Array, Matrix
 from .cells import Cells
 
 

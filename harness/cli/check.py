@@ -34,15 +34,15 @@ def command(
     """
     from marginbench.datasets import InputError
 
-    from ..answers import read_claim
     from ..proof.certificate import Stored
+    from .answers import read_claim
 
     if not 0 < accuracy < float("inf"):
         raise InputError(f"--accuracy must be a positive number, not {accuracy:g}")
     problem = read(file, C, reading)
     claim = read_claim(answer, problem)
     if isinstance(claim, Stored):  # it says which C it is for
-        facts, words = _certificate(problem.with_C(C or claim.C), claim)
+        facts, words = _certificate(problem.replace(C=C or claim.C), claim)
     else:
         facts, words = _answer(problem, claim, accuracy)
     click.echo(json.dumps(facts) if as_json else words)
@@ -50,7 +50,7 @@ def command(
 
 
 def _answer(problem: "Problem", answer: "Answer", accuracy: float) -> tuple[dict[str, Any], str]:
-    from ..checker import check
+    from ..checking.checker import check
 
     result = check(problem, answer)
     verdict, reason, optimum = result.verdict(accuracy), result.reason, result.optimum
@@ -65,7 +65,7 @@ def _answer(problem: "Problem", answer: "Answer", accuracy: float) -> tuple[dict
 
 
 def _certificate(problem: "Problem", stored: "Stored") -> tuple[dict[str, Any], str]:
-    from ..optimum import prove
+    from ..checking.optimum import prove
     from ..proof.certificate import restore
     from ..proof.verify import Refused
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from ..compare import Change, Comparison
+    from ..regression.compare import Change, Comparison
 
 HEAD = ("change", "problem", "solver", "accuracy", "what")
 MOST_ROWS = 200  # in Markdown, which has to fit in a comment on a pull request
@@ -22,7 +22,7 @@ MOST_ROWS = 200  # in Markdown, which has to fit in a comment on a pull request
 @click.option("--format", type=click.Choice(["terminal", "markdown"]), default="terminal")
 def command(old: Path, new: Path, threshold: float, format: str) -> None:
     """Exit 1 if a cell lost its verdict, went missing or became slower."""
-    from ..compare import compare
+    from ..regression.compare import compare
     from ..store import read_run
 
     found = compare(read_run(old), read_run(new), threshold)
@@ -32,7 +32,7 @@ def command(old: Path, new: Path, threshold: float, format: str) -> None:
 
 
 def _terminal(found: "Comparison", threshold: float) -> Iterator[str]:
-    from ..report.words import plain
+    from ..report.formatting import plain
 
     for change in found.changes:
         kind, problem, solver, accuracy, what = map(plain, _row(change))
@@ -56,7 +56,7 @@ def _markdown(found: "Comparison", threshold: float) -> Iterator[str]:
 
 
 def _row(change: "Change") -> tuple[str, ...]:
-    from ..report.words import accuracy, ms
+    from ..report.formatting import accuracy, ms
 
     old, new, what = change.old, change.new, change.note
     if new and change.ratio:
@@ -68,7 +68,7 @@ def _row(change: "Change") -> tuple[str, ...]:
 
 
 def _summary(found: "Comparison", threshold: float) -> Iterator[str]:
-    from ..report.words import count
+    from ..report.formatting import count
 
     kinds = Counter(change.kind for change in found.regressions)
     counts = ", ".join(f"{n:,} {kind}" for kind, n in kinds.items())

@@ -9,7 +9,7 @@ import click
 def command() -> None:
     """Show the solvers, suites and generators."""
     from marginbench.datasets import InputError, names
-    from marginbench.datasets.generate import GENERATORS, defaults
+    from marginbench.datasets.generators import GENERATORS, defaults
     from marginbench.datasets.suite import SUITES, read_suite
     from marginbench.solvers.registry import available, get
 

@@ -14,7 +14,7 @@ from ..verdicts import Verdict
 from .reading import file_options, read
 
 if TYPE_CHECKING:
-    from ..runner import Session
+    from ..running.runner import Session
     from ..store import Writer
 
 MOST_REPORTED = 10_000  # cells; a report holds them all in memory, which a run never does
@@ -71,8 +71,8 @@ def command(
     from marginbench.datasets import names
 
     from .. import store
-    from ..runner import Session
-    from ..work.plan import Files, make_plan
+    from ..running.plan import Files, make_plan
+    from ..running.runner import Session
 
     given["accuracies"] = accuracies or None
     penalties = [names.value(word) for word in C]
@@ -105,7 +105,7 @@ def _follow(session: "Session", writer: "Writer") -> Counter[Verdict]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-    from ..records import Cell
+    from ..store.records import Cell
 
     console, verdicts = Console(stderr=True), Counter[Verdict]()
     name = TextColumn("{task.description}", markup=False)

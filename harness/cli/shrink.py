@@ -56,9 +56,9 @@ def command(
     from marginbench.datasets import InputError
     from marginbench.solvers import get
 
-    from ..judge import is_fault, sentence
-    from ..reduction import Reduction, as_test, truth, write_csv
-    from ..worker import Worker
+    from ..isolation.worker import Worker
+    from ..regression.reduction import Reduction, as_test, truth, write_csv
+    from ..running.single import is_fault, sentence
 
     if not (accuracy > 0 and timeout > 0 and budget > 0):
         raise InputError("--accuracy, --timeout and --budget must be numbers")
@@ -101,7 +101,7 @@ def command(
 def _problem(source: str, C: float | None, reading: dict[str, Any]) -> "Problem":
     from marginbench.datasets import InputError, generate, names
     from marginbench.datasets.errors import unknown
-    from marginbench.datasets.generate import GENERATORS
+    from marginbench.datasets.generators import GENERATORS
 
     family = names.parse(source)[0] if not os.path.isfile(source) else ""  # noqa: PTH113
     if family not in GENERATORS:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from marginbench.datasets import Problem
     from marginbench.solvers import Answer
 
-    from ..optimum import Optimum
+    from ..checking.optimum import Optimum
 
 TIMEOUT = 10.0
 SHOWN = 12  # entries of a list that plain output prints
@@ -40,7 +40,7 @@ def command(
     """Prove the optimum of the problem in FILE."""
     from marginbench.datasets import InputError
 
-    from ..optimum import certify
+    from ..checking.optimum import certify
     from ..proof.certificate import dumps
 
     for out in filter(None, (plot, certificate)):
@@ -108,8 +108,8 @@ def _attempt(
     """The solver's first answer that passes as its tolerance tightens, or else its last."""
     from marginbench.solvers import get
 
-    from ..checker import check
-    from ..worker import Failure, Worker
+    from ..checking.checker import check
+    from ..isolation.worker import Failure, Worker
 
     facts: dict[str, Any] = {"name": get(spec).name}
     answer = None

@@ -20,7 +20,7 @@ from marginbench.datasets import Problem
 from marginbench.solvers import Answer, Solver, get
 from marginbench.solvers.solver import NotInstalled
 
-from . import nursery
+from . import forkserver
 from .shared import Layout, View
 
 _solvers: dict[str | bytes, Solver] = {}
@@ -64,7 +64,7 @@ class Compiler:
     def _step(self, change: int) -> None:
         was_compiling, self.depth, self.has_run = self.depth > 0, self.depth + change, True
         if self.is_excused and was_compiling != (self.depth > 0):
-            nursery.tell("compiling", self.depth > 0)
+            forkserver.tell("compiling", self.depth > 0)
 
 
 _compiler = Compiler()
@@ -75,13 +75,13 @@ def preload(*specs: str | bytes) -> int:
     for spec in specs:
         with suppress(NotInstalled):
             _find(spec)
-    return nursery.settle()
+    return forkserver.settle()
 
 
 def load(spec: str | bytes, layout: Layout) -> tuple[Declared, int]:
     """Take a problem. Returns the declarations, and the bytes in use."""
     global _solver, _view
-    _view = View(nursery.descriptors()[0], layout)
+    _view = View(forkserver.descriptors()[0], layout)
     try:
         _solver = _find(spec)
     except NotInstalled as error:  # on this worker of a cluster
@@ -120,7 +120,7 @@ def call(tol: float) -> tuple[Call, bool]:
     assert _view
     done = _timed(_view.problem(), tol)
     if _compiler.has_run and _compiler.is_excused and _view.is_intact():
-        nursery.tell("compiling", False)
+        forkserver.tell("compiling", False)
         done = _timed(_view.problem(), tol)
         _compiler.is_excused = not _compiler.has_run  # to compile on every call is its own cost
     return done, _view.is_intact()

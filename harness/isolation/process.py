@@ -1,6 +1,6 @@
 """Calling functions in another process, under limits of time and memory.
 
-A `Nursery` is a fresh interpreter, so it needs no `__main__` guard and may be started by a daemon
+A `ForkServer` is a fresh interpreter, so it needs no `__main__` guard and a daemon may start it,
 such as a Dask worker. It forks each `Child`, so replacing one that was killed imports nothing.
 """
 
@@ -20,7 +20,7 @@ from typing import Any
 import psutil
 
 from ..verdicts import Verdict
-from . import nursery
+from . import forkserver
 
 KEPT_OUTPUT = 2000  # bytes
 TICK = 0.02  # seconds between looks at a busy process's memory
@@ -180,12 +180,12 @@ class Process:
         return bool(chunk)
 
 
-class Nursery(Process):
+class ForkServer(Process):
     def __init__(self, threads: int = 1) -> None:
         super().__init__()
         start = (
             "import sys; sys.path[:] = sys.argv[2:]; descriptor = int(sys.argv[1]);"
-            f" del sys.argv[1:]; import {nursery.__name__} as nursery; nursery.main(descriptor)"
+            f" del sys.argv[1:]; from {forkserver.__name__} import main; main(descriptor)"
         )
         far = self._far_socket.fileno()
         self._popen = subprocess.Popen(
@@ -231,11 +231,11 @@ class Nursery(Process):
 
 
 class Child(Process):
-    def __init__(self, parent: Nursery) -> None:
+    def __init__(self, parent: ForkServer) -> None:
         super().__init__()
         self._parent = parent
         try:
-            pid = parent.ask(nursery.fork, files=[self._far_socket.fileno(), self._far_pipe])
+            pid = parent.ask(forkserver.fork, files=[self._far_socket.fileno(), self._far_pipe])
         except Failure as failure:  # the machine's fault, not a solver's
             said = failure.output.strip().splitlines()[-1:] or [failure.reason]
             raise OSError(f"cannot start a process: {said[0]}") from None
@@ -250,7 +250,7 @@ class Child(Process):
     def _kill(self) -> int | None:
         if self._parent.is_alive:
             with suppress(Failure):
-                return self._parent.ask(nursery.reap, self.pid)
+                return self._parent.ask(forkserver.reap, self.pid)
         with suppress(psutil.Error):  # psutil makes sure that the pid is still this process
             self.watched.kill()
         return None

@@ -9,7 +9,8 @@ import numpy as np
 from flint import fmpq
 
 from marginbench.datasets import InputError
-from marginbench.datasets.problem import Array, Problem
+from marginbench.datasets.arrays import Array
+from marginbench.datasets.problem import Problem
 
 from ..verdicts import Outcome
 from .verify import Multipliers, Refused

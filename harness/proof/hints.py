@@ -9,7 +9,8 @@ import numpy as np
 from flint import fmpq
 from scipy import linalg
 
-from marginbench.datasets.problem import Array, Problem, dense
+from marginbench.datasets.arrays import Array, dense
+from marginbench.datasets.problem import Problem
 from marginbench.solvers.numerics.strategy import optimise
 
 from .verify import Data, exact

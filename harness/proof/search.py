@@ -12,12 +12,12 @@ from collections.abc import Iterator
 import numpy as np
 from flint import fmpq
 
-from marginbench.datasets.problem import Array
+from marginbench.datasets.arrays import Array
 
 from ..verdicts import Unchecked
 from . import hints
-from .basis import Basis, dependence, independent
 from .certificate import Certificate
+from .margin_system import Basis, dependence, independent
 from .verify import Data, Multipliers, exact, rational, unsettled
 
 PATIENCE = 300  # seconds of pivoting before we admit defeat

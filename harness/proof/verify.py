@@ -12,7 +12,8 @@ import numpy as np
 from flint import fmpq
 from scipy import sparse
 
-from marginbench.datasets.problem import Array, Matrix, Problem
+from marginbench.datasets.arrays import Array, Matrix
+from marginbench.datasets.problem import Problem
 
 BLOCK = 2**15  # entries handled at a time, so that temporaries stay in the cache
 

@@ -5,7 +5,7 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
-from ..records import Run
+from ..store.records import Run
 
 # Each is a function (summary, the file that the text is for or None) -> text, in this module.
 FORMATS = {

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from . import tables, words
+from . import formatting, tables
 from .summary import Summary, timed
 
 VERIFIED = (
@@ -53,7 +53,7 @@ def latex(summary: Summary, out: Path | None) -> str:
 
 
 def _figures(summary: Summary) -> dict[str, Any]:
-    from . import figures, plots, why  # matplotlib is slow to import
+    from . import figures, max_margin, plots  # matplotlib is slow to import
 
     pens = figures.pens(summary.solvers)
     drawn = plots.Plots(summary, pens)
@@ -62,7 +62,7 @@ def _figures(summary: Summary) -> dict[str, Any]:
         "pens": pens,
         "timings": drawn.timings(),
         "geometry": geometry if geometry.panels else None,
-        "why": why.gallery(summary.problems),
+        "why": max_margin.gallery(summary.problems),
     }
 
 
@@ -70,7 +70,7 @@ def _fill(name: str, summary: Summary, escape: Callable[[Any], str] | None, **mo
     def finalize(value: Any) -> Any:
         if hasattr(value, "__html__"):  # marked as safe by the template
             return value
-        return escape(value) if escape else words.plain(value)
+        return escape(value) if escape else formatting.plain(value)
 
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -81,15 +81,20 @@ def _fill(name: str, summary: Summary, escape: Callable[[Any], str] | None, **mo
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals |= {"tables": tables, "words": words, "timed": timed, "VERIFIED": VERIFIED}
+    environment.globals |= {
+        "tables": tables,
+        "formatting": formatting,
+        "timed": timed,
+        "VERIFIED": VERIFIED,
+    }
     return environment.get_template(name).render(summary=summary, run=summary.run, **more)
 
 
 def escape_markdown(value: Any) -> str:
-    text = re.sub(r"[\\`*_\[\]<>|&~$#!@]|:(?=\S)|(?<=www)\.", r"\\\g<0>", words.plain(value))
+    text = re.sub(r"[\\`*_\[\]<>|&~$#!@]|:(?=\S)|(?<=www)\.", r"\\\g<0>", formatting.plain(value))
     return f"**{text}**" if isinstance(value, tables.Best) else text
 
 
 def _latex(value: Any) -> str:
-    text = words.plain(value).translate(LATEX)
+    text = formatting.plain(value).translate(LATEX)
     return rf"\textbf{{{text}}}" if isinstance(value, tables.Best) else text

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.markers import MarkerStyle
 
-from . import words
+from . import formatting
 
 INK, GREY = "#1c2430", "#6b7480"
 # The colours of Okabe and Ito and of Paul Tol that stay farthest apart under each kind of colour
@@ -119,7 +119,7 @@ class Gallery:
         entries = [*key, *((pen.name, pen.style) for pen in self.pens)]
         columns = min(self.columns, len(self.panels))
         rows = -(-len(self.panels) // columns)
-        names = [textwrap.fill(words.plain(name), 32) for name, _ in entries]
+        names = [textwrap.fill(formatting.plain(name), 32) for name, _ in entries]
         longest = max((len(line) for name in names for line in name.splitlines()), default=0)
         across = max(1, int(columns * WIDTH / (0.7 + 0.08 * longest)))
         legend = (
@@ -147,6 +147,6 @@ class Gallery:
 
 def _fold(text: str, width: int) -> str:
     """Wrapped at spaces, or at the commas of a name such as `separable[n=100,d=2]`."""
-    spaced = re.sub(r",(?=[^\s\d])", ",\N{EM SPACE} ", words.plain(text))
+    spaced = re.sub(r",(?=[^\s\d])", ",\N{EM SPACE} ", formatting.plain(text))
     folded = textwrap.fill(spaced, width, max_lines=4)
     return re.sub("\N{EM SPACE} ?", "", folded)

@@ -10,19 +10,19 @@ from matplotlib.backend_bases import FigureCanvasBase
 from scipy.spatial import ConvexHull
 
 from marginbench.datasets import InputError, Problem
-from marginbench.datasets.problem import Array
+from marginbench.datasets.arrays import Array
 
-from ..records import Picture, ProblemRecord
+from ..checking.projection import NEAR, view
+from ..store.records import Picture, ProblemRecord
 from ..verdicts import Outcome
-from . import words
+from . import formatting
 from .figures import ASPECT, COLOURS, GREY, INK, Gallery, Panel, Pen
-from .picture import NEAR, view
-from .scene import CLASSES, Scene
+from .viewport import CLASSES, Viewport
 
 if TYPE_CHECKING:
     from marginbench.solvers import Answer
 
-    from ..optimum import Optimum
+    from ..checking.optimum import Optimum
 
 KEY = (
     "Blue circles are the positive class and tan squares the negative one. The black line is the"
@@ -38,7 +38,7 @@ Lines = list[tuple[Pen, list[float]]]  # w1, w2 and b, in the picture's coordina
 
 
 def panel(problem: ProblemRecord, picture: Picture, lines: Lines) -> Panel:
-    note = words.proved(problem).replace("margin", "margin 2/‖w‖ =")
+    note = formatting.proved(problem).replace("margin", "margin 2/‖w‖ =")
     if problem.outcome is Outcome.NON_SEPARABLE:
         note += ": the hulls share a point"
     if picture.projected:
@@ -58,7 +58,7 @@ def save_plot(
     path = Path(path)
     types = sorted(set(FigureCanvasBase.get_supported_filetypes()) - {"pgf", "raw", "rgba"})
     if path.suffix[1:].lower() not in types:
-        raise InputError(f"{path}: an image's name must end in .{words.series(types, 'or')}")
+        raise InputError(f"{path}: an image's name must end in .{formatting.series(types, 'or')}")
     plane = _hyperplane(answer, problem.d)
     picture, basis, shift = view(problem, optimum, 1500, None if plane is None else plane[:-1])
     record = ProblemRecord(
@@ -78,7 +78,7 @@ def _key(problem: Problem, optimum: "Optimum") -> list[tuple[str, dict[str, Any]
     key: list[tuple[str, dict[str, Any]]] = []
     for label, sign in zip(problem.labels, np.unique(problem.y), strict=True):
         colour, marker = CLASSES[sign]
-        name = words.number(label, 12) if isinstance(label, float) else label
+        name = formatting.number(label, 12) if isinstance(label, float) else label
         key.append((f"class {name}", {"color": colour, "marker": marker, "linestyle": ""}))
     if len(optimum.support):
         name = "support vector" if optimum.outcome is Outcome.OPTIMAL else "conflicting row"
@@ -101,23 +101,23 @@ def _hyperplane(answer: "Answer | None", d: int) -> Array | None:
 def _draw(ax: Axes, problem: ProblemRecord, picture: Picture, lines: Lines) -> None:
     names = ("widest direction", "across it") if picture.projected else ("x₁", "x₂")
     if problem.margin is None:
-        scene = Scene(picture)
+        viewport = Viewport(picture)
     else:
         if picture.projected:
             names, w, b = ("distance along w", "across w"), [2 / problem.margin, 0.0], 0.0
         else:
             w, b = problem.w or [], problem.b or 0.0
-        scene = Scene(picture, _near_margin(picture, np.array(w), b))
-        _optimum(ax, scene, *scene.plane(w[0], w[1], b), problem)
-    scene.frame(ax, ("x", "") if problem.d == 1 and problem.margin is None else names)
+        viewport = Viewport(picture, _near_margin(picture, np.array(w), b))
+        _optimum(ax, viewport, *viewport.plane(w[0], w[1], b), problem)
+    viewport.frame(ax, ("x", "") if problem.d == 1 and problem.margin is None else names)
     if problem.outcome is Outcome.NON_SEPARABLE:
-        _hulls(ax, scene)
-    scene.rows(ax, scene.weights > 0)
+        _hulls(ax, viewport)
+    viewport.rows(ax, viewport.weights > 0)
     for pen, line in lines:
-        normal, intercept = scene.plane(*line)
+        normal, intercept = viewport.plane(*line)
         if normal.any() and np.isfinite([*normal, intercept]).all():
             style: Any = pen.style | {"marker": "", "linewidth": 1.0, "zorder": 5}
-            ax.plot(*scene.ends(normal, intercept).T, **style)
+            ax.plot(*viewport.ends(normal, intercept).T, **style)
 
 
 def _near_margin(picture: Picture, w: Array, b: float) -> Array:
@@ -136,49 +136,51 @@ def _near_margin(picture: Picture, w: Array, b: float) -> Array:
     )
 
 
-def _optimum(ax: Axes, scene: Scene, w: Array, b: float, problem: ProblemRecord) -> None:
-    below, above = scene.ends(w, b, -1), scene.ends(w, b, 1)
+def _optimum(ax: Axes, viewport: Viewport, w: Array, b: float, problem: ProblemRecord) -> None:
+    below, above = viewport.ends(w, b, -1), viewport.ends(w, b, 1)
     ax.fill(*np.vstack([below, above[::-1]]).T, color="#f1f3f6", zorder=0)
     for ends in (below, above):
         ax.plot(*ends.T, **BOUNDARY)
-    ax.plot(*scene.ends(w, b).T, **HYPERPLANE)
+    ax.plot(*viewport.ends(w, b).T, **HYPERPLANE)
 
     # One step raises the score by 1, at right angles to the hyperplane as the reader sees it.
-    step = w * (scene.span / [ASPECT, 1]) ** 2
+    step = w * (viewport.span / [ASPECT, 1]) ** 2
     step /= step @ w
     if problem.C is not None:
-        slack = 1 - scene.labels * (scene.points @ w + b)
-        starts = scene.points[slack > 1e-6]
-        stops = starts + np.outer((scene.labels * slack)[slack > 1e-6], step)
+        slack = 1 - viewport.labels * (viewport.points @ w + b)
+        starts = viewport.points[slack > 1e-6]
+        stops = starts + np.outer((viewport.labels * slack)[slack > 1e-6], step)
         path = np.stack([starts, stops, np.full_like(starts, np.nan)], axis=1).reshape(-1, 2)
         ax.plot(*path.T, **SLACK)
 
     # The arrow goes where the hyperplane is in view and farthest from any row.
-    first, last = scene.ends(w, b)
+    first, last = viewport.ends(w, b)
     spots = first + np.outer(np.linspace(0, 1, 41), last - first)
-    spots = spots[(abs(spots - scene.middle) + abs(step) < 0.46 * scene.span).all(axis=1)]
-    if len(spots) and abs(step / scene.span).max() > 0.015 and (scene.is_true or not w[1]):
-        apart = np.linalg.norm((spots[:, None] - scene.points) / scene.span, axis=2).min(axis=1)
+    spots = spots[(abs(spots - viewport.middle) + abs(step) < 0.46 * viewport.span).all(axis=1)]
+    if len(spots) and abs(step / viewport.span).max() > 0.015 and (viewport.is_true or not w[1]):
+        apart = np.linalg.norm((spots[:, None] - viewport.points) / viewport.span, axis=2).min(
+            axis=1
+        )
         spot = spots[np.argmax(apart)]
         arrow = {"arrowstyle": "<->", "shrinkA": 0, "shrinkB": 0, "mutation_scale": 8, "color": INK}
         ax.annotate("", tuple(spot + step), tuple(spot - step), arrowprops=arrow, zorder=6)
 
 
-def _hulls(ax: Axes, scene: Scene) -> None:
+def _hulls(ax: Axes, viewport: Viewport) -> None:
     for label, (colour, _) in CLASSES.items():
-        own = scene.points[scene.labels == label]
+        own = viewport.points[viewport.labels == label]
         # Qhull's joggle copes with rows on one line; it needs three rows or more.
         own = np.tile(own, (3, 1))
         corners = own[
-            ConvexHull((own - scene.middle) / scene.span + 1, qhull_options="QJ").vertices
+            ConvexHull((own - viewport.middle) / viewport.span + 1, qhull_options="QJ").vertices
         ]
         ax.fill(*corners.T, facecolor=f"{colour}38", edgecolor=colour, linewidth=1.2)
-    positive = scene.labels > 0
-    x, y = scene.weights[positive] @ scene.points[positive]
-    if scene.is_flat:
+    positive = viewport.labels > 0
+    x, y = viewport.weights[positive] @ viewport.points[positive]
+    if viewport.is_flat:
         ax.plot([x, x], [-1, 1], color=INK, linewidth=0.8)
         y = 0
     ax.plot(x, y, "*", color=INK, mec="white", mew=0.8, ms=14, zorder=6)
-    side = 1 if x < scene.middle[0] else -1
+    side = 1 if x < viewport.middle[0] else -1
     place: Any = {"textcoords": "offset points", "ha": "left" if side > 0 else "right"}
     ax.annotate("in both hulls", (x, y), (10 * side, -3), zorder=7, **place, **LABEL)

@@ -13,9 +13,9 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 
 from marginbench.datasets import InputError, names
 
-from ..records import ProblemRecord
+from ..store.records import ProblemRecord
 from ..verdicts import Outcome, Verdict
-from . import geometry, words
+from . import formatting, geometry
 from .figures import GREY, Gallery, Panel, Pen
 from .summary import Ranking, Summary, ladder, timed
 
@@ -38,7 +38,7 @@ class Plots:
 
     def profiles(self) -> Gallery:
         panels = [
-            Panel(r.title, words.count(len(r.problems), "problem"), partial(self._profile, r))
+            Panel(r.title, formatting.count(len(r.problems), "problem"), partial(self._profile, r))
             for r in self.summary.rankings
             if r.best and len(self.pens) > 1
         ]
@@ -52,18 +52,20 @@ class Plots:
     def ladders(self) -> Gallery:
         climbed = [p for p in self.solvable if sum(len(self._rungs(p, s)) for s in self.pens) > 1]
         shown, aside = _some(climbed, MOST_PANELS)
-        panels = [Panel(p.name, words.proved(p), partial(self._ladder, p)) for p in shown]
+        panels = [Panel(p.name, formatting.proved(p), partial(self._ladder, p)) for p in shown]
         text = (
             "Each line follows a solver as its tolerance tightens, one call a point. Lower and"
             " further left is better. Dotted lines are the accuracies. A hollow point is not"
             " verified at any of them, and its time counts nowhere else. Errors are clipped to"
-            f" between {words.power(self.floor)} and {WORST}.{aside}"
+            f" between {formatting.power(self.floor)} and {WORST}.{aside}"
         )
         return self._gallery("error-time", "Error against time", text, panels)
 
     def sweeps(self) -> Gallery:
         found = [
-            Panel(name, f"accuracy {words.accuracy(a)}", partial(self._sweep, key, problems, a))
+            Panel(
+                name, f"accuracy {formatting.accuracy(a)}", partial(self._sweep, key, problems, a)
+            )
             for (key, name), problems in sweeps(self.solvable).items()
             for a in self.summary.accuracies
             if any(self.summary.fastest(p, a) for p in problems.values())
@@ -148,7 +150,7 @@ class Plots:
             ax.yaxis,
             min(errors),
             max(errors),
-            write=lambda t: words.power(t) if t < 1 else f"{t:g}",
+            write=lambda t: formatting.power(t) if t < 1 else f"{t:g}",
         )
 
     def _sweep(
@@ -213,4 +215,4 @@ def _logarithmic(axis: Axis, low: float, high: float, pad: float = 0.05, write: 
     axis.axes.set(**{f"{name}scale": "log"})
     axis.axes.set(**{f"{name}lim": (10**start, 10**stop)})
     axis.set_minor_locator(NullLocator())
-    axis.set_ticks(ticks, [write(t) if write else words.number(t, 6) for t in ticks])
+    axis.set_ticks(ticks, [write(t) if write else formatting.number(t, 6) for t in ticks])

@@ -4,8 +4,8 @@ import io
 from csv import writer
 from pathlib import Path
 
-from ..records import COLUMNS, rows
-from . import words
+from ..store.records import COLUMNS, rows
+from . import formatting
 from .summary import Summary
 
 
@@ -20,5 +20,5 @@ def _inert(value: object) -> object:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
     if not isinstance(value, str):
         return value
-    text = words.plain(value)
+    text = formatting.plain(value)
     return f"'{text}" if text.startswith(tuple("=+-@")) else text

@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from ..records import Cell, ProblemRecord, Run, Rung
+from ..store.records import Cell, ProblemRecord, Run, Rung
 from ..verdicts import IGNORED_TOL, LADDER, Outcome, Verdict
-from . import words
+from . import formatting
 from .ranking import Standing, rank
 
 HARD, SOFT, NO_SOLUTION, UNCHECKED = "Hard margin", "Soft margin", "No solution", "Unchecked"
@@ -29,7 +29,7 @@ class Ranking:
 
     @property
     def title(self) -> str:
-        return f"{self.kind}, accuracy {words.accuracy(self.accuracy)}"
+        return f"{self.kind}, accuracy {formatting.accuracy(self.accuracy)}"
 
 
 class Summary:
@@ -103,9 +103,9 @@ class Summary:
         """The run in a sentence."""
         done, verified = len(self.run.cells), self.verdicts[Verdict.VERIFIED]
         text = (
-            f"{words.count(len(self.solvers), 'solver')} on"
-            f" {words.count(len(self.problems), 'problem')}:"
-            f" {verified:,} of {words.count(done, 'cell')} verified."
+            f"{formatting.count(len(self.solvers), 'solver')} on"
+            f" {formatting.count(len(self.problems), 'problem')}:"
+            f" {verified:,} of {formatting.count(done, 'cell')} verified."
         )
         if self.run.settings.get("jobs", 1) != 1:
             text += " Several problems ran at a time, which affects timings."
@@ -144,14 +144,14 @@ def false_claim(cells: list[Cell]) -> str:
     """
     for cell in cells:
         if cell.verdict is Verdict.WRONG and cell.converged is not False:
-            return words.cut(cell.reason) or "Its answer is wrong."
+            return formatting.cut(cell.reason) or "Its answer is wrong."
     rungs = ladder(cells)
     tols = [r.tol for r in rungs]
     is_whole = LADDER[-1] in tols or tols == [IGNORED_TOL]
     if is_whole and any(c.verdict is Verdict.INACCURATE for c in cells):
         best = min((r.error for r in rungs if r.error is not None), default=0.0)
         if rungs[-1].converged and best > FAR:
-            return f"Reports convergence, but its least error is {words.number(best, 2)}."
+            return f"Reports convergence, but its least error is {formatting.number(best, 2)}."
     return ""
 
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ..records import Cell, ProblemRecord
+from ..store.records import Cell, ProblemRecord
 from ..verdicts import Outcome, Verdict
-from . import words
+from . import formatting
 from .ranking import SHIFT, Standing, quartiles
 from .summary import NO_SOLUTION, Ranking, Summary, timed
 
@@ -26,10 +26,10 @@ def answer(summary: Summary) -> Table:
     head = ["Problems", "Accuracy", "Use", "Verified", "Mean ms", "Next best"]
     table = Table("Which solver to use", head, "lrlrrl")
     for r in summary.rankings:
-        use = Best(words.series([s.solver for s in r.best] or ["none"], "or"))
+        use = Best(formatting.series([s.solver for s in r.best] or ["none"], "or"))
         _, verified, mean = standing(r, r.standings[0])
-        following = ", ".join(s.solver for s in r.next_best) or words.NONE
-        table.rows.append([r.kind, words.accuracy(r.accuracy), use, verified, mean, following])
+        following = ", ".join(s.solver for s in r.next_best) or formatting.NONE
+        table.rows.append([r.kind, formatting.accuracy(r.accuracy), use, verified, mean, following])
     return table
 
 
@@ -41,8 +41,8 @@ def false_claims(summary: Summary) -> Table:
 
 def standing(ranking: Ranking, s: Standing) -> list[str]:
     """The rank, the problems verified and the mean time."""
-    place = f"{'=' * s.tied}{s.rank}" if s.rank else words.NONE
-    mean = words.ms(s.mean if s.verified else None)
+    place = f"{'=' * s.tied}{s.rank}" if s.rank else formatting.NONE
+    mean = formatting.ms(s.mean if s.verified else None)
     return [Best(place) if s.rank == 1 else place, f"{s.verified}/{len(ranking.problems)}", mean]
 
 
@@ -50,9 +50,9 @@ def ranking_rule(summary: Summary) -> str:
     return (
         "Solvers are ranked by how many problems they verified, and then by the geometric mean of"
         f" their median times, shifted by {SHIFT * 1000:g} ms. The mean charges"
-        f" {words.number(summary.penalty)} s for each problem that is not verified, so failing or"
-        " skipping never helps. An = marks a tie: the difference is within the noise of the"
-        " repeats. Problems with no solution are not ranked."
+        f" {formatting.number(summary.penalty)} s for each problem that is not verified, so"
+        " failing or skipping never helps. An = marks a tie: the difference is within the noise"
+        " of the repeats. Problems with no solution are not ranked."
     )
 
 
@@ -64,7 +64,7 @@ def rankings(summary: Summary) -> list[Table]:
         for group in (of_kind[k : k + 3] for k in range(0, len(of_kind), 3)):
             head, rows = ["Solver"], {s.solver: [s.solver] for s in group[-1].standings}
             for r in group:
-                head += [f"Rank at {words.accuracy(r.accuracy)}", "Verified", "Mean ms"]
+                head += [f"Rank at {formatting.accuracy(r.accuracy)}", "Verified", "Mean ms"]
                 for s in r.standings:
                     rows[s.solver] += standing(r, s)
             tables.append(Table(kind, head, "l".ljust(len(head), "r"), list(rows.values())))
@@ -81,23 +81,31 @@ def grids(summary: Summary, width: int) -> list[Table]:
             for problem in problems:
                 start = [problem.name, proof(problem)]
                 if problem.outcome is Outcome.ONE_CLASS:  # which reaches no solver
-                    table.rows.append(start + [words.NONE] * (len(band) + 1))
+                    table.rows.append(start + [formatting.NONE] * (len(band) + 1))
                     continue
                 for accuracy in summary.accuracies:
                     cells = (summary.cell(problem, solver, accuracy) for solver in band)
                     entries = [entry(summary, problem, cell) for cell in cells]
-                    table.rows.append([*start, words.accuracy(accuracy), *entries])
+                    table.rows.append([*start, formatting.accuracy(accuracy), *entries])
                     start = ["", ""]
             tables.append(table)
     return tables
 
 
 def proof(problem: ProblemRecord) -> str:
-    return words.margin(problem) if problem.outcome is Outcome.OPTIMAL else words.proved(problem)
+    return (
+        formatting.margin(problem)
+        if problem.outcome is Outcome.OPTIMAL
+        else formatting.proved(problem)
+    )
 
 
 def entry(summary: Summary, problem: ProblemRecord, cell: Cell | None) -> str:
-    return Best(words.entry(cell)) if summary.is_fastest(problem, cell) else words.entry(cell)
+    return (
+        Best(formatting.entry(cell))
+        if summary.is_fastest(problem, cell)
+        else formatting.entry(cell)
+    )
 
 
 def spread(cell: Cell) -> str:
@@ -110,13 +118,17 @@ def spread(cell: Cell) -> str:
 
 def details(summary: Summary, problem: ProblemRecord) -> Table:
     head = ["Solver", "Accuracy", "Verdict", "ms", "Spread", "Peak memory", "Error", "Margin found"]
-    table = Table(f"{problem.name}: {words.proved(problem)}", [*head, "Reason"], "lrlrrrrrl")
+    table = Table(f"{problem.name}: {formatting.proved(problem)}", [*head, "Reason"], "lrlrrrrrl")
     for solver in summary.solvers:
         for c in summary.cells(problem, solver):
-            time = words.entry(c) if timed(c) else ""
-            measures = words.size(c.peak_bytes), words.power(c.error), words.number(c.margin, 8)
-            start = solver, words.accuracy(c.accuracy), c.verdict
-            table.rows.append([*start, time, spread(c), *measures, words.cut(c.reason)])
+            time = formatting.entry(c) if timed(c) else ""
+            measures = (
+                formatting.size(c.peak_bytes),
+                formatting.power(c.error),
+                formatting.number(c.margin, 8),
+            )
+            start = solver, formatting.accuracy(c.accuracy), c.verdict
+            table.rows.append([*start, time, spread(c), *measures, formatting.cut(c.reason)])
     return table
 
 
@@ -127,7 +139,7 @@ def reasons(summary: Summary, solver: str) -> list[tuple[ProblemRecord, str, lis
         groups = defaultdict(list)
         for cell in summary.cells(problem, solver):
             if cell.verdict is not Verdict.VERIFIED:
-                groups[cell.verdict, words.cut(cell.reason)].append(cell)
+                groups[cell.verdict, formatting.cut(cell.reason)].append(cell)
         found += [(problem, reason, cells) for (_, reason), cells in groups.items()]
     return found
 
@@ -157,5 +169,5 @@ def _spell(value: object, key: str = "") -> str:
     if not isinstance(value, int | float) or isinstance(value, bool):
         return str(value)
     if key == "accuracies":
-        return words.accuracy(value)
-    return words.number(value, 12) + " s" * (key in ("timeout", "budget", "warm_up"))
+        return formatting.accuracy(value)
+    return formatting.number(value, 12) + " s" * (key in ("timeout", "budget", "warm_up"))

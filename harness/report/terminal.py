@@ -13,9 +13,9 @@ from rich.console import Console, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from ..records import Cell, ProblemRecord
+from ..store.records import Cell, ProblemRecord
 from ..verdicts import Outcome, Verdict
-from . import words
+from . import formatting
 from .summary import Summary, timed
 
 WIDTH = 100
@@ -101,17 +101,17 @@ def _layout(summary: Summary) -> list[Columns]:
 def _columns(summary: Summary, solvers: list[str], is_short: bool) -> Columns:
     heads, widths = [], []
     for solver in solvers:
-        name = words.plain(solver)
+        name = formatting.plain(solver)
         parts = re.split(r"(?<=.)(?=\[)", name, maxsplit=1) if is_short else [name]
         heads.append([line for part in parts for line in chop_cells(part, NAME_WIDTH)])
         cells = (c for p in summary.problems for c in summary.cells(p, solver))
         widths.append(max(map(cell_len, ["", *heads[-1], *{_entry(c, is_short) for c in cells}])))
-    indent = max(len(words.accuracy(a)) for a in summary.accuracies) + (not is_short) * 2
+    indent = max(len(formatting.accuracy(a)) for a in summary.accuracies) + (not is_short) * 2
     return Columns(solvers, heads, widths, indent, is_short)
 
 
 def _entry(cell: Cell | None, is_short: bool) -> str:
-    return SHORT[cell.verdict] if cell and is_short and not timed(cell) else words.entry(cell)
+    return SHORT[cell.verdict] if cell and is_short and not timed(cell) else formatting.entry(cell)
 
 
 def _section(
@@ -121,7 +121,7 @@ def _section(
     for k in range(max(map(len, columns.heads))):
         yield columns.line("", [Text("".join(head[k : k + 1]), "bold") for head in columns.heads])
     for problem in problems:
-        name, proved = Text(words.plain(problem.name), "cyan"), words.proved(problem)
+        name, proved = Text(formatting.plain(problem.name), "cyan"), formatting.proved(problem)
         yield name + Text(" " * max(2, WIDTH - name.cell_len - len(proved)) + proved, "default")
         if problem.outcome is not Outcome.ONE_CLASS:  # which reaches no solver
             yield from _rows(summary, problem, columns)
@@ -131,7 +131,7 @@ def _section(
 def _rows(summary: Summary, problem: ProblemRecord, columns: Columns) -> Iterator[Text]:
     rows: dict[str, list[Text]] = {}
     for accuracy in summary.accuracies:
-        row = rows[words.accuracy(accuracy)] = []
+        row = rows[formatting.accuracy(accuracy)] = []
         for solver in columns.solvers:
             cell = summary.cell(problem, solver, accuracy)
             style = STYLES.get(cell.verdict, "yellow") if cell else "dim"
@@ -152,17 +152,19 @@ def _answer(summary: Summary) -> Iterator[RenderableType]:
             best, total = ranking.best, len(ranking.problems)
             table.add_row(
                 ranking.kind,
-                words.accuracy(ranking.accuracy),
-                Text(words.plain(" = ".join(s.solver for s in best) or "none"), "bold"),
+                formatting.accuracy(ranking.accuracy),
+                Text(formatting.plain(" = ".join(s.solver for s in best) or "none"), "bold"),
                 f"{best[0].verified if best else 0} of {total}",
-                Text(words.plain(", ".join(s.solver for s in ranking.next_best))),
+                Text(formatting.plain(", ".join(s.solver for s in ranking.next_best))),
             )
         yield from (Text(), table)
     if idle := list(_never_verified(summary)):
         yield from (Text(), Text("Never verified", "bold"), _pairs(idle))
     if summary.false_claims:
         by_count = groupby(summary.false_claims, lambda solver: len(summary.false_claims[solver]))
-        rows = [(f"on {words.count(n, 'problem')}", ", ".join(solvers)) for n, solvers in by_count]
+        rows = [
+            (f"on {formatting.count(n, 'problem')}", ", ".join(solvers)) for n, solvers in by_count
+        ]
         yield from (Text(), Text("Claimed success while wrong", "bold red"), _pairs(rows))
 
 
@@ -172,11 +174,11 @@ def _never_verified(summary: Summary) -> Iterator[tuple[str, str]]:
         cells = [c for problem in summary.problems for c in summary.cells(problem, solver)]
         if cells and not any(c.verdict is Verdict.VERIFIED for c in cells):
             tried = [c for c in cells if c.verdict is not Verdict.SKIPPED] or cells
-            yield solver, words.cut(mode(c.reason or c.verdict for c in tried))
+            yield solver, formatting.cut(mode(c.reason or c.verdict for c in tried))
 
 
 def _pairs(rows: list[tuple[str, str]]) -> Table:
     table = Table.grid(Column(overflow="fold"), Column(overflow="fold"), padding=(0, 2))
     for row in rows:
-        table.add_row(*(Text(words.plain(text)) for text in row))
+        table.add_row(*(Text(formatting.plain(text)) for text in row))
     return table

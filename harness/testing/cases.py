@@ -1,7 +1,7 @@
 """From a `marginbench` marker to a test for each problem."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pytest
 
-from marginbench.datasets import InputError, Problem, names
+from marginbench.datasets import InputError, Problem
 from marginbench.datasets.errors import unknown
-from marginbench.datasets.generate import GENERATORS, resolve
-from marginbench.datasets.invariances import INVARIANCES
-from marginbench.datasets.suite import SUITES, Recipe, Suite, read_suite
+from marginbench.datasets.invariances import INVARIANCES, OF_WEIGHTS
+from marginbench.datasets.recipe import Recipe
+from marginbench.datasets.targets import find
 from marginbench.solvers import Answer
 
-from ..checker import check
-from ..optimum import certify
+from ..checking.checker import check
+from ..checking.optimum import certify
 
 SAME = 1e-6  # how far rounding may move a copy's optimum, for it to be the same problem
 
@@ -42,8 +42,10 @@ class Case:
         problem = self.source if isinstance(self.source, Problem) else self.source.build()
         if not self.invariance:
             return problem
-        copy, carry = INVARIANCES[self.invariance](problem, np.random.default_rng(0))
-        copy.name = self.name
+        if not (made := INVARIANCES[self.invariance](problem, np.random.default_rng(0))):
+            pytest.skip("the formulation does not have this invariance")
+        copy, carry = made
+        copy = copy.replace(name=self.name)
         # The solver is held to the copy's own optimum. But where rounding has moved that, as on
         # hulls that all but touch, the copy is a harder problem and says nothing of invariance.
         before, after = certify(problem), certify(copy)
@@ -69,7 +71,7 @@ def parametrize(
         if not sources:
             raise InputError('name a suite, as in @pytest.mark.marginbench("smoke")')
         folder, changes = metafunc.definition.path.parent, _changes(invariances)
-        found = [recipe for source in sources for recipe in _recipes(source, folder)]
+        found = [s for part in find(sources, folder=folder) for s in part.sources]
         cases = [Case(recipe, change) for recipe in found for change in changes]
         for pattern in reasons:
             if not any(case.matches(pattern) for case in cases):
@@ -89,23 +91,9 @@ def parametrize(
     metafunc.parametrize("problem", [parameter(case) for case in cases], indirect=True)
 
 
-def _recipes(source: str | Path | Problem, folder: Path) -> Iterator[Recipe | Problem]:
-    if isinstance(source, Problem):
-        yield source
-    elif (name := str(source)) in SUITES or name.lower().endswith(".toml"):
-        yield from read_suite(name if name in SUITES else folder / name).recipes()
-    elif names.parse(name)[0] in GENERATORS:
-        yield Recipe(resolve(name)[2])
-    else:
-        file, options = names.parse(name)
-        if not (folder / file).is_file():
-            raise unknown("suite, generator or file", file, [*SUITES, *GENERATORS])
-        yield from Suite([{"file": str(folder / file), **options}]).recipes()
-
-
 def _changes(invariances: bool | str | Iterable[str]) -> list[str | None]:
     if isinstance(invariances, bool):
-        return [*INVARIANCES] if invariances else [None]
+        return [k for k in INVARIANCES if k not in OF_WEIGHTS] if invariances else [None]
     for name in (chosen := _words(invariances)):
         if name not in INVARIANCES:
             raise unknown("invariance", name, INVARIANCES)

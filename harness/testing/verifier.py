@@ -11,13 +11,13 @@ from marginbench.datasets import InputError, Problem
 from marginbench.solvers import get
 from marginbench.solvers.solver import NotInstalled
 
-from ..checker import check
-from ..judge import is_fault, judge, sentence
-from ..optimum import certify
-from ..records import Cell
+from ..checking.checker import check
+from ..checking.optimum import certify
+from ..isolation.sources import pickled
+from ..isolation.worker import Worker
+from ..running.single import is_fault, judge, sentence
+from ..store.records import Cell
 from ..verdicts import Verdict
-from ..work.sources import pickled
-from ..worker import Worker
 
 KEPT = 16  # idle processes, so that each solver is imported once and not for every test
 MAX_ROUNDS = 200  # each costs a check

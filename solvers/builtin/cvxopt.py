@@ -10,12 +10,13 @@ import numpy as np
 from cvxopt import matrix, solvers, spmatrix
 from scipy import linalg, sparse
 
-from marginbench.datasets.problem import Array, Problem, dense
+from marginbench.datasets.arrays import Array, dense
+from marginbench.datasets.problem import Problem
 
-from .. import qp
 from ..answer import Answer
-from ..frame import standardised
-from ..solver import solver
+from ..plugins.function import solver
+from ..scaling import standardised
+from . import _qp as qp
 
 
 def _reach(problem: Problem) -> str | None:

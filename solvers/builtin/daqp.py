@@ -3,12 +3,13 @@
 import daqp
 import numpy as np
 
-from marginbench.datasets.problem import Problem, dense
+from marginbench.datasets.arrays import dense
+from marginbench.datasets.problem import Problem
 
-from .. import qp
 from ..answer import Answer
-from ..frame import standardised
-from ..solver import solver
+from ..plugins.function import solver
+from ..scaling import standardised
+from . import _qp as qp
 
 SOLVED, INFEASIBLE, ITERATION_LIMIT = 1, -1, -4
 EQUALITY = 5

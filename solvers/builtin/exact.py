@@ -4,7 +4,7 @@ from marginbench.datasets import Problem
 
 from ..answer import Answer
 from ..numerics.strategy import optimise
-from ..solver import solver
+from ..plugins.function import solver
 
 
 @solver()

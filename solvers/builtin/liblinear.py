@@ -8,14 +8,13 @@ from sklearn.svm import LinearSVC
 from marginbench.datasets import Problem
 
 from ..answer import Answer
-from ..estimator import HARD_C
-from ..frame import standardised
-from ..scikit import fit
-from ..solver import solver
+from ..plugins.function import solver
+from ..scaling import standardised
+from ._scikit import fit
 
 
 @solver(detects_non_separable=False)
 @standardised
 def solve(problem: Problem, tol: float, intercept_scaling: float = 1.0) -> Answer:
-    model = LinearSVC(loss="hinge", dual=True, C=problem.C or HARD_C, tol=tol, random_state=0)
+    model = LinearSVC(loss="hinge", dual=True, C=problem.finite_C(), tol=tol, random_state=0)
     return fit(model.set_params(max_iter=100_000, intercept_scaling=intercept_scaling), problem)

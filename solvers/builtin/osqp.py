@@ -5,10 +5,10 @@ from scipy.sparse import csc_matrix, triu
 
 from marginbench.datasets import Problem
 
-from .. import qp
 from ..answer import Answer
-from ..frame import standardised
-from ..solver import solver
+from ..plugins.function import solver
+from ..scaling import standardised
+from . import _qp as qp
 
 
 @solver(reach=qp.reach(is_dense=False))

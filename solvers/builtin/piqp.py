@@ -4,12 +4,13 @@ import numpy as np
 import piqp
 from scipy.sparse import csc_matrix
 
-from marginbench.datasets.problem import Problem, dense
+from marginbench.datasets.arrays import dense
+from marginbench.datasets.problem import Problem
 
-from .. import qp
 from ..answer import Answer
-from ..frame import standardised
-from ..solver import solver
+from ..plugins.function import solver
+from ..scaling import standardised
+from . import _qp as qp
 
 
 @solver(reach=qp.reach(is_dense=False))

@@ -7,12 +7,13 @@ again with the ridge centred on the last solution takes that back.
 import numpy as np
 import quadprog
 
-from marginbench.datasets.problem import Problem, dense
+from marginbench.datasets.arrays import dense
+from marginbench.datasets.problem import Problem
 
-from .. import qp
 from ..answer import Answer
-from ..frame import standardised
-from ..solver import solver
+from ..plugins.function import solver
+from ..scaling import standardised
+from . import _qp as qp
 
 RIDGE = 1e-8
 

@@ -11,10 +11,10 @@ from sklearn.linear_model import SGDClassifier
 from marginbench.datasets import Problem
 
 from ..answer import Answer
-from ..frame import standardised
-from ..scikit import fit
-from ..solver import solver
-from ..steps import steps_for
+from ..plugins.function import solver
+from ..scaling import standardised
+from ._scikit import fit
+from ._steps import steps_for
 
 
 @solver(detects_non_separable=False)

@@ -3,12 +3,12 @@
 from marginbench.datasets import Problem
 
 from ..answer import Answer
-from ..frame import Frame
 from ..numerics.decomposition import decompose
-from ..solver import solver
+from ..plugins.function import solver
+from ..scaling import Scaling
 
 
 @solver()
 def solve(problem: Problem, tol: float, raw: bool = False) -> Answer:
-    frame = Frame(problem, raw)
-    return frame.restore(decompose(frame.near_origin(), frame.radius, tol))
+    scaling = Scaling(problem, raw)
+    return scaling.restore(decompose(scaling.near_origin(), scaling.radius, tol))

@@ -5,16 +5,15 @@ from sklearn.svm import SVC
 from marginbench.datasets import Problem
 
 from ..answer import Answer
-from ..estimator import HARD_C
-from ..frame import standardised
-from ..scikit import fit
-from ..solver import solver
+from ..plugins.function import solver
+from ..scaling import standardised
+from ._scikit import fit
 
 
 @solver(detects_non_separable=False)
 @standardised
 def solve(problem: Problem, tol: float, shrinking: bool = True, cache_size: int = 1000) -> Answer:
-    C = problem.C or HARD_C
+    C = problem.finite_C()
     return fit(
         SVC(kernel="linear", C=C, tol=tol, shrinking=shrinking, cache_size=cache_size), problem
     )

@@ -11,24 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from marginbench.datasets.problem import Array
+from marginbench.datasets.arrays import Array
 
-from . import basis
-from .basis import Basis
+from . import qr
+from .jit import compiled, leaf
 from .pricing import refill, working_set
-from .rows import (
-    Rows,
-    add,
-    add_row,
-    clip,
-    compiled,
-    dot,
-    inner,
-    keep_largest,
-    leaf,
-    limit,
-    violation,
-)
+from .qr import Basis
+from .rows import Rows, add, add_row, clip, dot, inner, keep_largest, limit, violation
 
 OPTIMAL, UNBOUNDED, STALLED = range(3)
 
@@ -52,7 +41,7 @@ def optimise(
 ) -> tuple[int, Array, float, Array]:
     """Improve β in place, trying the rows `first` as the basis. Returns status, w, b and a ray."""
     D = X.d + 1
-    B = basis.empty(X.n, D)
+    B = qr.empty(X.n, D)
     S = State(X, y, C, centre, radius, beta, np.zeros(D), np.zeros(D), np.zeros(X.n), B)
     _start(S, first)
     size = min(X.n, 6 * len(B.rows) + 48)
@@ -86,9 +75,9 @@ def _start(S: State, first: Array) -> None:
         if S.B.size[0] < len(S.B.rows):
             a = _lift(S, i)
             r = a.copy()
-            h = basis.split(S.B, r)
+            h = qr.split(S.B, r)
             if inner(r, r) > 1e-12 * inner(a, a):
-                basis.append(S.B, i, h, r)
+                qr.append(S.B, i, h, r)
                 add(-S.beta[i], a, S.g)
 
 
@@ -162,25 +151,25 @@ def _enter(S: State, j: int) -> bool:
     a = _lift(S, j)
     while True:
         r = a.copy()
-        h = basis.split(B, r)
+        h = qr.split(B, r)
         e = S.y[j] - inner(a, S.z)
         if B.size[0] == 0:
             S.z[-1] += e / S.radius
             break
         # Raising β_j by 1 moves z by dz, and the basis rows' β by `follow`.
         dz, follow, sign = r.copy(), -h, 1.0 if e > 0 else -1.0
-        basis.free_intercept(B, dz, follow)
-        basis.solve(B, follow)
+        qr.free_intercept(B, dz, follow)
+        qr.solve(B, follow)
         weight = 1.0
         for p in range(len(follow)):
             follow[p], weight = sign * follow[p], weight + abs(follow[p])
-        is_dependent = basis.is_noise(B, r, weight)
+        is_dependent = qr.is_noise(B, r, weight)
         if is_dependent:
             dz[:] = 0.0
         to_margin = np.inf if is_dependent else abs(e) / inner(r, dz)
         bound = limit(S.y[j], S.C, e)
         to_bound = abs(bound - beta[j])
-        negligible = basis.NOISE * weight * is_dependent
+        negligible = qr.NOISE * weight * is_dependent
         step, p = _ratio_test(S, follow, min(to_margin, to_bound), negligible)
         if step == np.inf:
             S.ray[j] = sign
@@ -195,7 +184,7 @@ def _enter(S: State, j: int) -> bool:
             return True
         if p < 0:
             break
-    basis.append(B, j, h, r)
+    qr.append(B, j, h, r)
     add(-beta[j], a, S.g)
     return not _has_run_away(S)
 
@@ -206,7 +195,7 @@ def _has_run_away(S: State) -> bool:
     rows, weight = S.B.rows[: S.B.size[0]], 0.0
     for i in rows:
         weight += abs(S.beta[i])
-    if S.C < np.inf or weight == 0 or not basis.is_noise(S.B, S.z[:-1], weight):
+    if S.C < np.inf or weight == 0 or not qr.is_noise(S.B, S.z[:-1], weight):
         return False
     for i in rows:
         S.ray[i] = S.beta[i]
@@ -222,12 +211,12 @@ def _settle(S: State) -> None:
         target = np.empty(k)
         for p in range(k):
             target[p] = S.y[B.rows[p]]
-        basis.solve_transposed(B, target)
+        qr.solve_transposed(B, target)
         z = S.g.copy()
-        follow = target - basis.split(B, z)
+        follow = target - qr.split(B, z)
         add(1.0, np.dot(target, B.Q[:k]), z)
-        basis.free_intercept(B, z, follow)
-        basis.solve(B, follow)
+        qr.free_intercept(B, z, follow)
+        qr.solve(B, follow)
         for p in range(k):
             follow[p] -= S.beta[B.rows[p]]
         step, p = _ratio_test(S, follow, 1.0, 0.0) if k > 1 else (1.0, -1)
@@ -261,4 +250,4 @@ def _move(S: State, follow: Array, step: float, blocker: int) -> None:
         S.beta[i] = limit(S.y[i], S.C, follow[blocker])
         if S.beta[i] != 0:
             add(S.beta[i], _lift(S, i), S.g)
-        basis.drop(S.B, blocker)
+        qr.drop(S.B, blocker)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from marginbench.datasets.problem import Array
+from marginbench.datasets.arrays import Array
 
-from .rows import add, compiled, inner, leaf
+from .jit import compiled, leaf
+from .rows import add, inner
 
 
 class Memory(NamedTuple):

@@ -7,14 +7,16 @@ rising C. Each solution says which rows the next can set aside at a bound.
 
 import numpy as np
 
-from marginbench.datasets.problem import Array, Problem
+from marginbench.datasets.arrays import Array
+from marginbench.datasets.problem import Problem
 
 from ..answer import Answer
 from .conjugate import memory
 from .gram import Gram
+from .jit import compiled
 from .pairs import optimise_block
 from .pricing import refill, working_set
-from .rows import Rows, add_row, balance, compiled, dot, rows_of, square
+from .rows import Rows, add_row, balance, dot, rows_of, square
 
 MAX_BLOCK = 2048
 ROUGH = 0.05  # the tolerance of a stage that only starts the next

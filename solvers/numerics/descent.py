@@ -7,9 +7,10 @@ s = Σ β.
 
 import numpy as np
 
-from marginbench.datasets.problem import Array
+from marginbench.datasets.arrays import Array
 
-from .rows import Rows, add, add_row, clip, compiled, dot, inner, shuffle, square, violation
+from .jit import compiled
+from .rows import Rows, add, add_row, clip, dot, inner, shuffle, square, violation
 
 
 @compiled

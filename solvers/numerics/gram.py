@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from marginbench.datasets.problem import Array, Matrix
+from marginbench.datasets.arrays import Array, Matrix
 
-from .rows import Rows, compiled, rows_of
+from .jit import compiled
+from .rows import Rows, rows_of
 
 
 class Gram:

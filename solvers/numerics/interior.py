@@ -10,7 +10,7 @@ works in float32 while that holds, and fixes rows at their bounds as they settle
 import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
-from marginbench.datasets.problem import Array
+from marginbench.datasets.arrays import Array
 
 MAX_STEPS = 40
 GAP = 1e-4  # the fall in the mean of α s after which few rows are in doubt

@@ -9,9 +9,10 @@ import numpy as np
 from scipy.linalg.blas import dsyrk
 from scipy.linalg.lapack import dposv
 
-from marginbench.datasets.problem import Array
+from marginbench.datasets.arrays import Array
 
-from .rows import Rows, add_row, compiled, dot
+from .jit import compiled
+from .rows import Rows, add_row, dot
 
 CLEAR, BAND, BOUND = range(3)
 MAX_STEPS = 100

@@ -8,10 +8,11 @@ direction, made conjugate to any that are remembered.
 
 import numpy as np
 
-from marginbench.datasets.problem import Array
+from marginbench.datasets.arrays import Array
 
 from .conjugate import Memory, conjugate, release, remember
-from .rows import add, clip, compiled, leaf, limit
+from .jit import compiled, leaf
+from .rows import add, clip, limit
 
 INDEX = 2**12 - 1  # a block has at most this many rows
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from marginbench.datasets.problem import Array
+from marginbench.datasets.arrays import Array
 
-from .rows import Rows, compiled, dot, keep_largest, violation
+from .jit import compiled
+from .rows import Rows, dot, keep_largest, violation
 
 STRETCH = 64  # rows that are scanned in order
 

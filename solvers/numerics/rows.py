@@ -3,25 +3,18 @@
 All methods here work with signed multipliers β = α y, so that w = Σ β x and Σ β = 0, and with
 residuals e = y − f(x). A pair is optimal when e ≤ 0 wherever β can rise, and e ≥ 0 wherever it can
 fall.
-
-numba's cache does not notice a change in a function that another file calls: after editing this
-file, run `make clean`.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
-from marginbench.datasets.problem import Array, Matrix
+from marginbench.datasets.arrays import Array, Matrix
 
-# Reordered sums let loops use SIMD. Infinities must keep their meaning: the hard margin is C = inf.
-_OPTIONS = {"cache": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-compiled = njit(**_OPTIONS)  # type: ignore[call-overload]
-# For inner loops that allocate nothing: counting references would cost more than a short row.
-leaf = njit(**_OPTIONS, _nrt=False, forceinline=True)  # type: ignore[call-overload]
+from .jit import compiled, leaf
 
 
 class Rows(NamedTuple):

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from marginbench.datasets.problem import Array, Problem
+from marginbench.datasets.arrays import Array
+from marginbench.datasets.problem import Problem
 
 from ..answer import Answer
-from ..frame import Frame
+from ..scaling import Scaling
 from . import active_set
 from .decomposition import Decomposition
 from .descent import descend
@@ -32,23 +33,23 @@ class Solution(NamedTuple):
 
 
 def optimise(given: Problem, tol: float, raw: bool = False) -> Solution:
-    frame = Frame(given, raw)
-    problem = frame.near_origin()
+    scaling = Scaling(given, raw)
+    problem = scaling.near_origin()
     # Under a tiny C, rounding in b = ±1 would drown w. But there β and w are proportional to C,
     # and so is b's distance from ±1: solve for a larger C, and scale back.
-    C = max(given.C or np.inf, 1e-4 / (given.n * frame.radius**2))
-    answer, beta, ray = Strategy(problem, C, frame).solve(tol)
+    C = max(given.C or np.inf, 1e-4 / (given.n * scaling.radius**2))
+    answer, beta, ray = Strategy(problem, C, scaling).solve(tol)
     if given.C and given.C < C:
         k, side = given.C / C, np.sign(answer.b)
         answer = Answer(k * answer.w, side + k * (answer.b - side), answer.converged)
         beta = beta / C * given.C
-    return Solution(frame.restore(answer), beta, ray)
+    return Solution(scaling.restore(answer), beta, ray)
 
 
 class Strategy:
-    def __init__(self, problem: Problem, C: float, frame: Frame) -> None:
+    def __init__(self, problem: Problem, C: float, scaling: Scaling) -> None:
         self.problem, self.X, self.y = problem, rows_of(problem.X), problem.y
-        self.C, self.centre, self.radius = C, frame.centre, frame.radius
+        self.C, self.centre, self.radius = C, scaling.centre, scaling.radius
 
     def solve(self, tol: float) -> Solution:
         n, d = self.X.n, self.X.d

@@ -13,9 +13,10 @@ from math import gcd
 
 import numpy as np
 
-from marginbench.datasets.problem import Array
+from marginbench.datasets.arrays import Array
 
-from .rows import Rows, add, add_row, below, compiled, dot, inner, is_dense, leaf, prefetch
+from .jit import compiled, leaf
+from .rows import Rows, add, add_row, below, dot, inner, is_dense, prefetch
 
 
 @compiled

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from marginbench.datasets import Problem
-from marginbench.harness.runner import Session
+from marginbench.harness.isolation.worker import Worker
+from marginbench.harness.running.plan import make_plan
+from marginbench.harness.running.runner import Session
 from marginbench.harness.store import Writer, read_run
-from marginbench.harness.work.plan import make_plan
-from marginbench.harness.worker import Worker
 from marginbench.solvers import Answer
 
 PROBLEM = Problem([[1.0, 0], [2, 1], [-1, 0], [-2, 1]], [1, 1, -1, -1])
@@ -33,7 +33,7 @@ def test_one_isolated_call(benchmark):
 def test_one_cell(benchmark, tmp_path, solvers, accuracies):
     """All included: certifying, the ladder, five checked repeats and storing. Read the mean."""
     cells = solvers * len(accuracies)
-    problems = [PROBLEM.with_C(None) for _ in range(ROUNDS // cells + 3)]
+    problems = [PROBLEM.replace(C=None) for _ in range(ROUNDS // cells + 3)]
     specs = [f"s{k}={__file__}:known" for k in range(solvers)]
     groups = make_plan(problems, specs, None, None, {}, {"accuracies": accuracies})
     with closing(Session(groups, "")) as session, Writer(tmp_path) as writer:

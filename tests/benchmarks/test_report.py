@@ -7,7 +7,9 @@ import pytest
 
 from marginbench.harness.report import FORMATS, render
 
-busy_run = runpy.run_path(str(Path(__file__).parents[1] / "harness/report_runs.py"))["busy_run"]
+busy_run = runpy.run_path(str(Path(__file__).parents[1] / "harness/report/report_runs.py"))[
+    "busy_run"
+]
 
 
 @pytest.mark.parametrize("format", FORMATS)

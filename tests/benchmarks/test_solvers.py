@@ -7,7 +7,7 @@ import pytest
 from marginbench.datasets import generate
 from marginbench.harness import check
 from marginbench.solvers import get
-from marginbench.solvers.registry import BUILTIN
+from marginbench.solvers.spec import BUILTIN
 
 ACCURACY = {"smo": 1e-3, "svc": 1e-3, "liblinear": 0.1, "sgd": 0.1, "sklearn-sgd": 0.1}
 

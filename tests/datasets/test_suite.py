@@ -60,17 +60,6 @@ def test_different_problems_have_different_names(suite, tmp_path):
     assert [recipe.build().d for recipe in read.recipes()] == [2, 2, 2, 2, 1]
 
 
-def test_solvers_paths_start_from_the_suites_folder(suite, tmp_path):
-    (tmp_path / "go.py").touch()
-    specs = ["smo", "old=v1/a.py:solve[k=1|2]", "pkg.mod:fit", "python go.py {data} [hard=false]"]
-    assert suite(f'solvers = {specs}\nproblems = [{{generator = "xor"}}]').solvers == [
-        "smo",
-        f"old={tmp_path}/v1/a.py:solve[k=1|2]",
-        "pkg.mod:fit",
-        f"python {tmp_path}/go.py '{{data}}'[hard=false]",
-    ]
-
-
 @pytest.mark.parametrize(
     ("setting", "entry", "message"),
     [
@@ -79,7 +68,6 @@ def test_solvers_paths_start_from_the_suites_folder(suite, tmp_path):
         ("accuracies = []", 'generator = "xor"', "accuracies"),
         ("accuracies = [nan]", 'generator = "xor"', "accuracies"),
         ('solvers = "smo"', 'generator = "xor"', "solvers"),
-        ('solvers = [""]', 'generator = "xor"', "solvers"),
         ("repeats = ", 'generator = "xor"', "line 1"),
         ("", 'generater = "xor"', "problem 1: .* found generater"),
         ("", 'generator = "xro"', "'xro'"),
@@ -88,7 +76,7 @@ def test_solvers_paths_start_from_the_suites_folder(suite, tmp_path):
         ("", 'generator = "xor"\nn = "many"', "n must be"),
         ("", 'generator = "xor"\nn = [[4, 8]]', "n must be"),
         ("", 'generator = "xor"\nn = []', "n is an empty list"),
-        ("", 'generator = "xor"\nC = "soft"', 'C must be "hard" or'),
+        ("", 'generator = "xor"\nC = "soft"', 'give "hard"'),
         ("", 'generator = "xor"\ntimeout = 3', "timeout is for the whole suite"),
         ("", 'file = "d.csv"\nlable = "y"', "'lable'; did you mean 'label'"),
         ("", 'file = "d.csv"\none_hot = "no"', "Expected `bool`.*one_hot"),

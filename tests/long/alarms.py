@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from marginbench.harness import run
-from marginbench.harness.compare import Kind, compare
+from marginbench.harness.regression.compare import Kind, compare
 from marginbench.harness.store import read_run
 from marginbench.solvers import get
 

@@ -9,7 +9,7 @@ from tabulate import tabulate
 
 from marginbench.harness import run as measure
 from marginbench.harness.store import read_run
-from marginbench.solvers.registry import BUILTIN
+from marginbench.solvers.spec import BUILTIN
 
 PEERS = [name for name in BUILTIN if name not in ("exact", "smo", "sgd", "sklearn-sgd")]
 SLOW = 0.01  # seconds that the peer must need for a problem to count

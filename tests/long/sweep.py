@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from marginbench.datasets import InputError, Problem, generate
-from marginbench.datasets.generate import GENERATORS, defaults
+from marginbench.datasets.generators import GENERATORS, defaults
 from marginbench.harness import certify, check
 from marginbench.harness.verdicts import Unchecked
 from marginbench.solvers import Answer

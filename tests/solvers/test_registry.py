@@ -10,6 +10,7 @@ from sklearn.svm import SVC
 
 from marginbench.datasets import InputError, Problem
 from marginbench.solvers import get, registry, solver
+from marginbench.solvers.spec import Kind, Spec
 
 # The optimum is w = (2, 0), b = -3 under a hard margin, and w = (0.2, 0) when C = 0.1.
 SQUARE = Problem([[1, 0], [1, 1], [2, 0], [2, 1]], [0, 0, 1, 1])
@@ -27,12 +28,12 @@ def write(tmp_path, monkeypatch):
 
 
 def test_a_sweep_gives_every_combination():
-    assert registry.expand("old=a.py:f[k=1|2,raw,s=x | y]") == [
+    assert [*map(str, Spec.sweep("old=a.py:f[k=1|2,raw,s=x | y]"))] == [
         f"old=a.py:f[k={k},raw,s={s}]" for k in "12" for s in "xy"
     ]
-    assert registry.expand("svc[raw]") == ["svc[raw]"]
+    assert Spec.sweep("svc[raw]") == [Spec(Kind.BUILTIN, "svc", options={"raw": True})]
     with pytest.raises(InputError, match="1,024 solvers"):
-        registry.expand(f"svc[{','.join(f'{key}=0|1' for key in 'abcdefghij')}]")
+        Spec.sweep(f"svc[{','.join(f'{key}=0|1' for key in 'abcdefghij')}]")
 
 
 @pytest.mark.parametrize("helper", ["helper", "package.helper", "namespace.helper"])
@@ -137,9 +138,9 @@ def test_limits_are_declared_in_the_file_or_in_the_spec(write):
         "def solve(problem, tol): pass",
     )
     assert get("a.py:solve").skip_reason(SQUARE) == "does not solve hard margins"
-    assert get("a.py:solve").skip_reason(SQUARE.with_C(10)) == "C is large"
-    assert get("a.py:solve").skip_reason(SQUARE.with_C(1)) is None
-    assert get("a.py:solve[max_n=3]").skip_reason(SQUARE.with_C(1)) == "takes at most 3 rows"
+    assert get("a.py:solve").skip_reason(SQUARE.replace(C=10)) == "C is large"
+    assert get("a.py:solve").skip_reason(SQUARE.replace(C=1)) is None
+    assert get("a.py:solve[max_n=3]").skip_reason(SQUARE.replace(C=1)) == "takes at most 3 rows"
 
 
 def test_a_partial_is_named_by_its_function():
@@ -155,12 +156,12 @@ def test_a_partial_is_named_by_its_function():
 def test_an_estimator_gets_the_problems_C(spec):
     answer = get(spec)(SQUARE, 1e-9)
     assert [*answer.w, answer.b] == pytest.approx([2, 0, -3], abs=1e-6)
-    assert get(spec)(SQUARE.with_C(0.1), 1e-9).w == pytest.approx([0.2, 0], abs=1e-6)
+    assert get(spec)(SQUARE.replace(C=0.1), 1e-9).w == pytest.approx([0.2, 0], abs=1e-6)
 
 
 def test_alpha_stands_for_C_and_a_warning_for_giving_up():
     sgd = SGDClassifier(max_iter=3000, n_iter_no_change=9999, random_state=0)
-    answer = get(sgd)(SQUARE.with_C(0.1))
+    answer = get(sgd)(SQUARE.replace(C=0.1))
     assert answer.w == pytest.approx([0.2, 0], abs=0.01)
     assert not answer.converged
 
@@ -174,7 +175,7 @@ def test_an_estimator_needs_no_scikit_learn_and_its_class_order_counts():
             self.classes_, self.coef_, self.intercept_ = [1, -1], np.array([[-self.C, 0]]), [3]
 
     for given in Backwards, Backwards(), solver(hard=False)(Backwards):
-        answer = get(given)(SQUARE.with_C(2))
+        answer = get(given)(SQUARE.replace(C=2))
         assert (list(answer.w), answer.b, get(given).uses_tol) == ([2, 0], -3, False)
 
 

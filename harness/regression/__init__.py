@@ -1,0 +1,1 @@
+"""Finding what broke or slowed a solver."""

@@ -1,0 +1,173 @@
+"""Two runs, cell by cell: what lost its verdict, went missing or slowed (docs/compare.md)."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from itertools import zip_longest
+from statistics import median
+
+import numpy as np
+from scipy import stats
+
+from marginbench.datasets import InputError
+
+from ..store.records import Cell, ProblemRecord, Run
+from ..verdicts import Verdict
+
+THRESHOLD = 1.2
+RISK = 0.01  # that noise alone makes any cell of a comparison significant
+BORROWED = 4  # degrees of freedom that a cell's spread borrows from the typical cell's
+UNKNOWN_SPREAD = 0.1  # when no cell has two samples
+# What samples from one process cannot show: a time also varies from one run to the next.
+BETWEEN_RUNS = 0.04
+JITTER = 20e-6  # seconds
+DRIFT_DOUBT = 1 / 3  # a solver feels the machine's drift more or less than the calibration does
+
+
+class Kind(StrEnum):
+    LOST = "lost"
+    MISSING = "missing"
+    SLOWER = "slower"
+    GAINED = "gained"
+    FASTER = "faster"
+
+
+@dataclass
+class Change:
+    kind: Kind
+    old: Cell
+    new: Cell | None = None
+    ratio: float | None = None  # new over old, allowing for drift
+    note: str = ""
+
+    @property
+    def is_regression(self) -> bool:
+        return self.kind in (Kind.LOST, Kind.MISSING, Kind.SLOWER)
+
+
+@dataclass
+class Comparison:
+    changes: list[Change] = field(default_factory=list)
+    matched: int = 0
+    added: int = 0
+    timed: int = 0  # the matched cells whose times were judged
+    drift: float | None = None  # the calibration's time, new over old
+    untimed: str = ""  # why some or all times were not judged
+
+    @property
+    def regressions(self) -> list[Change]:
+        return [change for change in self.changes if change.is_regression]
+
+
+def compare(old: Run, new: Run, threshold: float = THRESHOLD) -> Comparison:
+    if not 1 <= threshold < math.inf:
+        raise InputError(f"the threshold is a ratio of at least 1, such as 1.2, not {threshold:g}")
+    if not old.cells:
+        raise InputError("the old run has no cells, so there is nothing to compare with")
+    found, timed, seen = Comparison(untimed=_unlike(old, new)), [], set()
+    is_alike = not found.untimed
+    for before, after, note in _pairs(old, new):
+        if after is None:
+            found.changes.append(Change(Kind.MISSING, before, note=note))
+            continue
+        found.matched += 1
+        seen.add(id(after))
+        was, is_now = (cell.verdict is Verdict.VERIFIED for cell in (before, after))
+        if was != is_now:
+            found.changes.append(Change(Kind.LOST if was else Kind.GAINED, before, after))
+        elif was and is_alike and before.machine != after.machine:
+            found.untimed = "some cells ran on different machines"
+        elif was and is_alike and before.samples and after.samples:
+            timed.append((before, after))
+    found.added, found.timed = len(new.cells) - len(seen), len(timed)
+    if timed:
+        found.drift = median(_drift(*pair) for pair in timed)
+        found.changes += _speeds(timed, threshold)
+    found.changes.sort(key=lambda c: (list(Kind).index(c.kind), -abs(math.log(c.ratio or 1))))
+    return found
+
+
+def _unlike(old: Run, new: Run) -> str:
+    if _hardware(old) != _hardware(new):
+        return "the runs are from different machines"
+    for key in ("threads", "jobs"):
+        if (a := old.settings.get(key)) != (b := new.settings.get(key)):
+            return f"the runs differ in --{key} ({a} and {b})"
+    return ""
+
+
+def _hardware(run: Run) -> dict[str, object]:
+    return {key: value for key, value in run.machine.items() if key != "python"}
+
+
+def _pairs(old: Run, new: Run) -> Iterator[tuple[Cell, Cell | None, str]]:
+    """Each old cell with its new one, or with why there is none."""
+    named = {problem.name: problem for problem in new.problems}
+    alike: dict[str, list[ProblemRecord]] = defaultdict(list)
+    for problem in new.problems:
+        alike[problem.digest].append(problem)
+    partners: dict[str, list[str]] = {}
+    for problem in old.problems:
+        same = sorted(
+            alike[problem.digest],
+            key=lambda p: (p.sparse != problem.sparse, p.name != problem.name),
+        )
+        # Another processor may round a generator's arithmetic differently.
+        is_remade = problem.generated and problem.name in named and named[problem.name].generated
+        if not same and is_remade and _hardware(old) != _hardware(new):
+            same = [named[problem.name]]
+        partners[problem.name] = [p.name for p in same]
+    cells = {(cell.problem, cell.solver, cell.accuracy): cell for cell in new.cells}
+    solvers = {cell.solver for cell in new.cells}
+    for cell in old.cells:
+        names = partners.get(cell.problem, [])
+        after = next(
+            filter(None, (cells.get((n, cell.solver, cell.accuracy)) for n in names)), None
+        )
+        if not names and cell.problem in named:
+            yield cell, None, "the problem's data changed"
+        else:
+            absent = "solver" if cell.solver not in solvers else "cell" if names else "problem"
+            yield cell, after, f"the new run has no such {absent}"
+
+
+def _drift(old: Cell, new: Cell) -> float:
+    return new.calibration / old.calibration if old.calibration and new.calibration else 1.0
+
+
+def _speeds(pairs: list[tuple[Cell, Cell]], threshold: float) -> Iterator[Change]:
+    """A t-test on each pair's log times, with Bonferroni's allowance for their number."""
+    spreads = [(_spread(old), _spread(new)) for old, new in pairs]
+    typical = median([s for pair in spreads for s in pair if s is not None] or [UNKNOWN_SPREAD])
+    # Accuracies that one rung serves share their samples, and so are one test.
+    tests = len({(old.problem, old.solver, old.tol, new.tol) for old, new in pairs})
+    for (old, new), own in zip(pairs, spreads, strict=True):
+        before, after = (median(_times(cell)) for cell in (old, new))
+        drift, freedom = _drift(old, new), 0
+        variance = BETWEEN_RUNS**2 + (JITTER / min(before, after)) ** 2
+        variance += (DRIFT_DOUBT * math.log(drift)) ** 2
+        for cell, spread in zip((old, new), own, strict=True):
+            n = len(cell.samples)
+            pooled = ((n - 1) * (spread or 0) ** 2 + BORROWED * typical**2) / (n - 1 + BORROWED)
+            variance += math.pi / 2 * pooled / n  # of a median
+            freedom += n - 1 + BORROWED
+        ratio = after / before / drift
+        if max(ratio, 1 / ratio) > threshold:
+            chance = stats.t.sf(abs(math.log(ratio)) / math.sqrt(variance), freedom)
+            if chance < RISK / tests:
+                yield Change(Kind.SLOWER if ratio > 1 else Kind.FASTER, old, new, ratio)
+
+
+def _times(cell: Cell) -> list[float]:
+    """The samples, less the time for which other programs had the cores."""
+    return [max(s - w, 1e-9) for s, w in zip_longest(cell.samples, cell.waits, fillvalue=0.0)]
+
+
+def _spread(cell: Cell) -> float | None:
+    """The log times' standard deviation, in a form that a few interruptions do not move."""
+    if len(cell.samples) < 2:
+        return None
+    low, high = np.quantile(np.log(_times(cell)), [0.25, 0.75], method="hazen")
+    return float(high - low) / 1.349

@@ -1,0 +1,85 @@
+"""How numbers and names are written, the same in every format."""
+
+import math
+import unicodedata
+from collections.abc import Iterable
+
+from ..store.records import Cell, ProblemRecord
+from ..verdicts import Outcome, Verdict
+
+NONE = "–"
+
+
+def plain(text: object) -> str:
+    """One line, with control and direction-changing characters spelled out as escapes."""
+    line = " ".join(str(text).split())
+    if line.isprintable():
+        return line
+    hidden = ("Cc", "Cf", "Cs", "Cn")
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in line)
+
+
+def cut(reason: str, most: int = 300) -> str:
+    return reason if len(reason) <= most else reason[: most - 1] + "…"
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """Such as 0.25, 1e-6 or 3.1e8."""
+    if value is None:
+        return NONE
+    head, _, exponent = f"{value:.{digits}g}".partition("e")
+    return f"{head}e{int(exponent)}" if exponent else head
+
+
+def power(value: float | None, digits: int = 2) -> str:
+    """An error, tolerance or accuracy, with its exponent unless that is 0: 1e-1, 2.5e-7."""
+    if not value or not math.isfinite(value):
+        return number(value)
+    head, _, exponent = f"{value:.{digits - 1}e}".partition("e")
+    return f"{float(head):.{digits}g}e{int(exponent)}".removesuffix("e0")
+
+
+def accuracy(value: float) -> str:
+    return power(value, 12)
+
+
+def ms(seconds: float | None) -> str:
+    """Milliseconds, to three digits at most: 0.012, 0.12, 1.23, 12.3, 1234."""
+    if seconds is None:
+        return NONE
+    value = 1000 * seconds
+    return f"{value:.{sum(value < limit for limit in (0.0995, 9.995, 99.95))}f}"
+
+
+def size(count: int | None) -> str:
+    return NONE if count is None else f"{count / 1e6:,.{1 if count < 1e7 else 0}f} MB"
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def series(items: Iterable[str], last: str = "and") -> str:
+    *others, final = items
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def proved(problem: ProblemRecord) -> str:
+    """The problem's outcome, with its margin."""
+    if problem.outcome is not Outcome.OPTIMAL:
+        return problem.outcome or Verdict.UNCHECKED
+    return f"optimal, {'w = 0' if problem.margin is None else f'margin {margin(problem)}'}"
+
+
+def margin(problem: ProblemRecord) -> str:
+    if problem.outcome is Outcome.OPTIMAL and problem.margin is None:
+        return "w = 0"
+    return number(problem.margin, 8)
+
+
+def entry(cell: Cell | None) -> str:
+    """A time in milliseconds, or the verdict that stands in its place."""
+    if cell is None:
+        return NONE
+    is_timed = cell.verdict is Verdict.VERIFIED and cell.samples
+    return ms(cell.seconds) if is_timed else cell.verdict

@@ -1,0 +1,167 @@
+"""A run: plan it, reuse the cells that still hold, and have the rest done."""
+
+import os
+import platform
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from datetime import datetime
+from inspect import signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from marginbench.datasets import InputError, Problem, load
+from marginbench.datasets.errors import unknown
+
+from .. import store
+from ..store.records import COLUMNS, Cell, ProblemRecord, rows
+from ..verdicts import Verdict
+from . import fingerprint
+from .plan import Files, Group, listed, make_plan
+from .pool import Record, do_here
+from .task import Entry, Task
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+NUMBERS = ("error", "seconds", "fastest", "slowest", "tol", "margin", "proved_margin", "C")
+
+
+def run(
+    targets: Any = "quick",
+    solvers: Any = None,
+    *,
+    C: Any = None,
+    accuracies: float | Iterable[float] | None = None,
+    repeats: int | None = None,
+    seed: int = 0,
+    timeout: float | None = None,
+    budget: float | None = None,
+    warm_up: float | None = None,
+    memory: float | None = None,
+    threads: int = 1,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    filter: str | Iterable[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    **reading: Any,
+) -> "DataFrame":
+    """Time solvers on problems. Returns a row for each problem, solver and accuracy.
+
+    A target is a suite, a data file, a generator's name, a Problem or a Recipe. A solver is a spec,
+    a function or an estimator. Each may be a list. With `out`, the run is stored in that folder and
+    resumed from it. Other keywords are those of `load`. See docs/running.md.
+    """
+    import pandas as pd
+
+    for key in sorted(reading.keys() - signature(load).parameters.keys()):
+        raise unknown("keyword", key, [*signature(run).parameters, *signature(load).parameters])
+    given: dict[str, Any] = {"accuracies": listed(accuracies) or None, "repeats": repeats}
+    given |= {"timeout": timeout, "budget": budget, "warm_up": warm_up, "memory": memory}
+    given |= {"seed": seed, "threads": threads, "jobs": jobs}
+    groups = make_plan(targets, solvers, C, filter, reading, given)
+    with closing(Session(groups, "marginbench.harness.run(...)", scheduler)) as session:
+        if out is None:
+            finished = session.start.run(session.records())
+        else:
+            with store.Writer(Path(out)) as writer:
+                for _ in session.records(writer):
+                    pass
+                finished = store.read_run(out)
+    return pd.DataFrame(rows(finished), columns=COLUMNS).astype(dict.fromkeys(NUMBERS, float))
+
+
+class Session:
+    """One start or resumption. To make one reads every file and reaches the cluster."""
+
+    def __init__(
+        self,
+        groups: list[Group],
+        command: str,
+        scheduler: str | None = None,
+        files: Files | None = None,
+    ) -> None:
+        self._files, self._cluster, self._stack = files or Files(), None, ExitStack()
+        self.reused = 0
+        with ExitStack() as stack:
+            imports, host = fingerprint.imports(groups), platform.node()
+            if scheduler is None:
+                sites = [fingerprint.site(imports)]
+            else:
+                if groups[0].settings.jobs > 1:
+                    raise InputError("jobs is for this machine; on a cluster the workers decide")
+                from .cluster import Cluster
+
+                entrants = {entrant for group in groups for entrant in group.entrants}
+                self._cluster = stack.enter_context(closing(Cluster(scheduler, entrants)))
+                sites, host = self._cluster.sites(imports), "cluster"
+                for group in groups:
+                    group.settings = replace(group.settings, jobs=self._cluster.jobs)
+            plan = [fingerprint.part(group, sites, host, self._files) for group in groups]
+            self._stack = stack.pop_all()
+        self._groups, self._is_mixed = groups, len(sites) > 1
+        self.start = store.Start(
+            store.FORMAT,
+            command,
+            datetime.now().astimezone().isoformat(timespec="seconds"),
+            _overall(plan) | ({"scheduler": scheduler} if scheduler else {}),
+            sites[0].machine,
+            dict(sorted(item for found in sites[0].versions.values() for item in found.items())),
+            plan,
+        )
+
+    def records(self, writer: store.Writer | None = None) -> Iterator[Record]:
+        """Every cell of the run, once: those reused, then each new record after it is stored."""
+        done: set[tuple[str, str, float]] = set()
+        proved: set[str] = set()
+        if writer:
+            for old in self.start.current(store.records(writer.folder)):
+                if isinstance(old, ProblemRecord):
+                    proved.update([old.name] if old.outcome else [])
+                elif (
+                    old.verdict is not Verdict.UNCHECKED
+                    and old.problem in proved
+                    and (which := (old.problem, old.solver, old.accuracy)) not in done
+                ):
+                    done.add(which)
+                    self.reused += 1
+                    yield old
+            writer.add(self.start)
+        tasks, jobs = self._tasks(done), self._groups[0].settings.jobs
+        work = self._cluster.do(tasks) if self._cluster else do_here(tasks, jobs)
+        self._stack.callback(work.close)
+        for record in work:
+            if writer and (isinstance(record, Cell) or record.name not in proved):
+                writer.add(record)
+            yield record
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def _tasks(self, done: set[tuple[str, str, float]]) -> Iterator[Task]:
+        for group, part in zip(self._groups, self.start.plan, strict=True):
+            every = group.settings.accuracies
+            for name, source in group.problems.items():
+                entries = [
+                    Entry(entrant, owed, part.key(name, entrant.name))
+                    for entrant in group.entrants
+                    if (owed := tuple(a for a in every if (name, entrant.name, a) not in done))
+                ]
+                if not entries:
+                    continue
+                if self._is_mixed:  # a problem's times must all come from one kind of machine
+                    entries = [Entry(e, every, part.key(name, e.name)) for e in group.entrants]
+                if not isinstance(source, Problem) and source.file:
+                    source = self._files.problem(source)
+                yield Task(name, part.problems[name], source, group.settings, entries)
+
+
+def _overall(plan: list[store.Part]) -> dict[str, Any]:
+    """One set of settings for a report. Where suites differ, it has the most generous."""
+    overall = {
+        key: max((part.settings[key] for part in plan), key=lambda value: value or 0)
+        for key in plan[0].settings
+    }
+    accuracies = {a for part in plan for a in part.settings["accuracies"]}
+    return overall | {"accuracies": sorted(accuracies, reverse=True)}

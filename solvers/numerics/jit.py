@@ -1,0 +1,50 @@
+"""How the methods are compiled, and where numba keeps the result."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from platformdirs import user_cache_path
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Reordered sums let loops use SIMD. Infinities must keep their meaning: a bound may be one.
+OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "nogil": True}
+
+
+def _cache_folder() -> str:
+    """A folder named for all the methods' code, as numba sees a change in one file only.
+
+    Empty if none can be written, and then each process compiles for itself.
+    """
+    here = Path(__file__).parent
+    code = b"".join(path.read_bytes() for path in sorted(here.glob("*.py")))
+    homes = numba.config.CACHE_DIR, here / "__pycache__", user_cache_path("marginbench")  # type: ignore[attr-defined]
+    for home in filter(None, homes):
+        folder = Path(home, f"numba-{hashlib.sha256(code).hexdigest()[:16]}")
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return str(folder)
+    return ""
+
+
+_FOLDER = _cache_folder()
+
+
+def compiled(function: F, **more: Any) -> F:
+    config: Any = numba.config
+    usual, config.CACHE_DIR = config.CACHE_DIR, _FOLDER  # it is read as the function is wrapped
+    try:
+        return numba.njit(cache=bool(_FOLDER), **OPTIONS, **more)(function)  # type: ignore[call-overload]
+    finally:
+        config.CACHE_DIR = usual
+
+
+def leaf(function: F) -> F:
+    """For inner loops that allocate nothing: counting references costs more than a short row."""
+    return compiled(function, _nrt=False, forceinline=True)

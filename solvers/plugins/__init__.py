@@ -1,0 +1,1 @@
+"""Users' solvers: functions, estimators and programs."""

@@ -1,0 +1,75 @@
+"""Made-up runs, for the tests and the benchmark of reports. Load it with `runpy.run_path`."""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from marginbench.datasets import generate
+from marginbench.harness.checking.projection import picture
+from marginbench.harness.store.records import Cell, ProblemRecord, Run, Rung
+from marginbench.harness.verdicts import ACCURACIES, Outcome, Verdict
+
+SOLVERS = "exact smo sgd cvxopt quadprog svc clarabel piqp daqp osqp highs liblinear sklearn-sgd"
+
+
+def run_of(problems, cells, planned=None):
+    settings = {"accuracies": list(ACCURACIES), "repeats": 3, "seed": 0, "timeout": 10.0}
+    machine, versions = {"cpu": "Imaginary 9", "cores": 2}, {"numpy": "2.0"}
+    started = "2025-01-02T03:04:05+00:00"
+    planned = planned or len(cells)
+    return Run("marginbench run x", started, settings, machine, versions, problems, cells, planned)
+
+
+def problem_of(name, C=None, outcome=Outcome.OPTIMAL, n=100, d=5):
+    margin = 0.5 if outcome is Outcome.OPTIMAL else None
+    return ProblemRecord(name, f"{name}{C}", n, d, C, False, outcome, margin)
+
+
+def cell_of(problem, solver, result, accuracy=1e-3, **more):
+    """`result` is a verdict, a time in seconds, or a list of them."""
+    if isinstance(result, Verdict):
+        verdict = result
+    else:
+        verdict, more["samples"] = Verdict.VERIFIED, np.atleast_1d(result).astype(float).tolist()
+    return Cell(problem.name, problem.digest, solver, accuracy, verdict, **more)
+
+
+def planted(n, d):
+    """A record with a picture, whose optimum needs no solver."""
+    made = generate("planted", n=n, d=d, support=2)
+    support = np.flatnonzero(np.isclose(made.y * (made.X @ made.w + made.b), 1))
+    optimum = SimpleNamespace(outcome=Outcome.OPTIMAL, w=made.w, b=made.b, margin=0.5)
+    optimum.support, optimum.weights = support, np.full(2, 8.0)
+    record = problem_of(made.name, n=n, d=d)
+    record.picture = picture(made, optimum)
+    if d == 2:
+        record.w, record.b = made.w.tolist(), made.b
+    return record
+
+
+def busy_run(solvers=None, count=4):
+    """`count` solvable problems in sweeps of n, one with no solution, and every kind of verdict."""
+    rng = np.random.default_rng(0)
+    problems = [planted(100 * (1 + k % 4), 2 + k // 8) for k in range(count) if k // 4 % 2 == 0]
+    for k in range(count - len(problems)):
+        n, d = 20000 * (1 + k % 4), 50 + k // 4
+        problems.append(problem_of(f"overlapping[n={n},d={d},distance=2,C=1]", 1.0, n=n, d=d))
+    problems.append(problem_of("xor[n=40,d=2]", outcome=Outcome.NON_SEPARABLE))
+    failures = [v for v in Verdict if v not in (Verdict.VERIFIED, Verdict.UNCHECKED)]
+    cells = []
+    for problem in problems:
+        for k, solver in enumerate(solvers or SOLVERS.split()):
+            seconds = 1e-4 * 1.8 ** (k % 13) * rng.uniform(1, 4)
+            errors = 10.0 ** -np.cumsum(rng.uniform(0, 1.5, 12))
+            ladder = [Rung(0.1**j, seconds * j, e) for j, e in enumerate(errors.tolist(), 1)]
+            for accuracy in ACCURACIES:
+                more = {"error": accuracy / 3, "margin": 0.50000012, "peak_bytes": 1_234_567}
+                more |= {"ladder": ladder, "converged": True}
+                if problem.w:
+                    more["line"] = [*(problem.w + rng.normal(0, 0.1, 2)).tolist(), problem.b]
+                result = seconds * rng.uniform(1, 1.3, 3)
+                if rng.random() < 0.03 * (k % 13):
+                    result = failures[rng.integers(len(failures))]
+                    more["reason"] = f"w is off by {rng.random():.3f} of its length, at row {k}"
+                cells.append(cell_of(problem, solver, result, accuracy, **more))
+    return run_of(problems, cells)
