@@ -50,6 +50,13 @@ def merged(exact: Array) -> tuple[Any, Any] | None:
     return next(((a, b) for a, b in pairwise(large) if float(a) == float(b)), None)
 
 
+def merging(column: str, pair: tuple[Any, Any]) -> InputError:
+    return InputError(
+        f"{column} has {pair[0]} and {pair[1]}, which are one number in float64;"
+        " subtract a constant from the column"
+    )
+
+
 def _refuse_merging(given: Matrix, X: Matrix) -> None:
     # As objects, since a list or a DataFrame with one float in it is otherwise all floats.
     exact = given.tocsc() if sparse.issparse(given) else given
@@ -57,10 +64,7 @@ def _refuse_merging(given: Matrix, X: Matrix) -> None:
         exact = np.asarray(given.astype(object) if hasattr(given, "astype") else given, object)
     for j in np.flatnonzero(dense(abs(X).max(axis=0)).ravel() >= WHOLE):
         if pair := merged(np.ravel(dense(exact[:, [j]]))):
-            raise InputError(
-                f"column {j + 1} of X has {pair[0]} and {pair[1]}, which are one number in"
-                " float64; subtract a constant from the column"
-            )
+            raise merging(f"column {j + 1} of X", pair)
 
 
 def _largest(X: Matrix) -> float:

@@ -18,7 +18,8 @@ from .formulation import LARGEST, SMALLEST, ClassWeight, Formulation, Intercept,
 # Multipliers are at most 2/margin², so on standardised rows this serves margins down to 1.4e-5.
 HARD_C = 1e10
 HASHED = 2**18  # entries hashed at a time
-NOTES = {"name", "summary", "features", "lines", "is_generated"}  # fields that no optimum rests on
+# The fields that no optimum rests on.
+NOTES = {"name", "summary", "features", "lines", "is_generated", "test"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +44,7 @@ class Problem:
     features: tuple[str, ...] | None = None  # the columns' names
     lines: Array | None = None  # each row's line in a text file, else its row, counted from 1
     is_generated: bool = False  # its name makes it again, so its rows are no secret
+    test: "Problem | None" = None  # held-out rows, with the same columns and signs
     n: int = field(init=False)
     d: int = field(init=False)
 
@@ -180,6 +182,8 @@ class Problem:
     def _copy(self, changes: dict[str, Any]) -> "Problem":
         """It keeps a subclass, and what was worked out from the fields, only while they hold."""
         is_same = changes.keys() <= NOTES
+        if {"X", "y"} & changes.keys():
+            changes = {"test": None} | changes
         kept = {*KEYWORDS, "n", "d", *([] if {"X", "y"} & changes.keys() else ["_data_digest"])}
         other = object.__new__(type(self) if is_same else Problem)
         vars(other).update({k: v for k, v in vars(self).items() if is_same or k in kept}, **changes)

@@ -1,5 +1,6 @@
 """Arrow's CSV parser, which rounds correctly and lets other threads run."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,12 @@ def _numpy(chunk: Any, kind: type, cells: Cells) -> Array:
     """Through the buffers, because Arrow's own `to_numpy` imports pandas."""
     valid, data = chunk.buffers()[:2]
     if kind is str:
-        words = np.array([cells(word) for word in chunk.dictionary.to_pylist()])
-        return words[np.frombuffer(data, np.int32, len(chunk))]
+        words = chunk.dictionary.to_pylist()
+        given = np.array(words, object)
+        if all(word.removeprefix("-").isdecimal() and len(word) < 21 for word in words):
+            with suppress(OverflowError):  # large integers, of which each row may have its own
+                given = given.astype(np.int64)
+        return cells.array(given)[np.frombuffer(data, np.int32, len(chunk))]
     values: Array = np.frombuffer(data, kind, len(chunk))
     if not chunk.null_count:
         return values

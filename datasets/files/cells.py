@@ -1,7 +1,8 @@
 """What one cell holds: a number, a word or nothing.
 
 All three are stored as a float64, so that a table is a single array whatever is in it. A missing
-cell is a plain NaN, and word k is the NaN that carries k in its low 32 bits.
+cell is a plain NaN, and word k is the NaN that carries k in its low 32 bits. An integer that
+float64 may round is held like a word, until its table takes it out.
 """
 
 import math
@@ -10,20 +11,25 @@ import struct
 import threading
 import unicodedata
 from collections.abc import Iterable
-from numbers import Real
+from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import WHOLE, Array
 from ..errors import InputError
+from ..formulation import LARGEST
 
 MISSING = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N", "."]
-_MISSING = {word.casefold() for word in MISSING}
+_ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!"]
+_MISSING = {word.casefold() for word in MISSING + _ERRORS}
 
 # These mean "missing" among numbers, but are values of their own among words.
 GAPS = {"-", "--", "–", "—", "..", "none", "nil", "missing", "unknown", "n.a.", "nd", "n.d."}
-GAPS |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 
+LONG_INTEGER = re.compile(rb"(?<![\d.])\d{16}")  # in text: one that may be past 2^53
+
+_NAN = 0x7FF8 << 48
 _PLAIN = str.maketrans("−–－．，\xa0\u202f\u2009’", "---.,   '", "\u200b\u200e\u200f")
 _NUMBER = {
     mark: re.compile(
@@ -76,57 +82,90 @@ def is_missing(values: Array) -> Array:
     return np.isnan(values) & (codes(values) == 0)
 
 
-def plain(values: Array) -> Array:
-    """Others' numbers as a fresh float64 array, without the payload that R, say, puts in NaNs."""
-    numbers = np.array(values, np.float64, order="C")
-    numbers[np.isnan(numbers)] = np.nan
-    return numbers
+def means_missing(text: str) -> bool:
+    return text.casefold() in _MISSING
+
+
+def folded(value: Any) -> Any:
+    """A word without its case; anything else as it is."""
+    return value.casefold() if isinstance(value, str) else value
 
 
 class Cells:
-    """Turns one file's cells into floats. Words that differ in case or padding are the same."""
+    """Turns one file's cells into floats. Words that differ only in padding are the same."""
 
     def __init__(self, decimal: str = ".") -> None:
         self.decimal = decimal
-        self.words = [""]  # as first spelled
-        self._boxed: dict[str, float] = dict.fromkeys(_MISSING, math.nan)
+        self.words: list[Any] = [None]
+        self.has_large = False  # whether there are integers among the words
+        self._boxed: dict[str | int, float] = {}
         self._lock = threading.Lock()
 
     def __call__(self, cell: object) -> float:
         if not isinstance(cell, str):
-            if isinstance(cell, Real) and not isinstance(cell, bool):
+            if isinstance(cell, float) or (
+                isinstance(cell, Real) and not isinstance(cell, Integral)
+            ):
                 return float(cell) if cell == cell else math.nan
+            cell = cell.decode(errors="replace") if isinstance(cell, bytes) else cell
             cell = "" if cell is None else str(cell)
-        if (value := number(cell, self.decimal)) is not None:
+        if (value := number(cell, self.decimal)) is None:
+            word = " ".join(unicodedata.normalize("NFC", _bare(cell)).split())
+            return math.nan if means_missing(word) else self.word(word)
+        if not WHOLE <= abs(value) <= LARGEST:
             return value
-        word = " ".join(unicodedata.normalize("NFC", _bare(cell)).split())
-        with self._lock:
-            if (key := word.casefold()) not in self._boxed:
-                bits = struct.pack("<Q", 0x7FF8 << 48 | len(self.words))
-                self._boxed[key] = struct.unpack("<d", bits)[0]
-                self.words.append(word)
-        return self._boxed[key]
+        whole, _, fraction = cell.partition(self.decimal)
+        if "e" in cell.lower() or re.search("[1-9]", fraction):
+            return value
+        self.has_large = True
+        size = int(re.sub(r"\D", "", whole).lstrip("0"))
+        return self.word(size if value > 0 else -size)
 
-    def meaning(self, value: float) -> float | str | None:
+    def word(self, word: str | int) -> float:
+        """The code of exactly this word, whatever it may look like."""
+        with self._lock:
+            if word not in self._boxed:
+                bits = struct.pack("<Q", _NAN + len(self.words))
+                self._boxed[word] = struct.unpack("<d", bits)[0]
+                self.words.append(word)
+        return self._boxed[word]
+
+    def array(self, given: Array) -> Array:
+        """Others' array of numbers, or vector of anything, as a fresh array of cells."""
+        if given.dtype.kind not in "iuf":
+            return np.array([self(cell) for cell in given.tolist()])
+        values = np.array(given, np.float64, order="C")
+        values[np.isnan(values)] = np.nan  # without the payload that R, say, puts in its NaNs
+        if given.dtype.kind != "f" and (is_large := np.abs(values) >= WHOLE).any():
+            with self._lock:
+                start, self.has_large = len(self.words), True
+                self.words += given[is_large].tolist()
+                values[is_large] = (_NAN + np.arange(start, len(self.words))).view(np.float64)
+        return values
+
+    def meaning(self, value: float) -> Any:
         """The inverse: a number (an int if it is whole), a word, or None for a missing cell."""
         if math.isnan(value):
-            return self.words[struct.unpack("<II", struct.pack("<d", value))[0]] or None
-        return int(value) if abs(value) < 2**53 and value == int(value) else float(value)
+            return self.words[struct.unpack("<II", struct.pack("<d", value))[0]]
+        return int(value) if abs(value) < WHOLE and value == int(value) else float(value)
 
-    def distinct(self, column: Array) -> tuple[list[float | str], Array]:
+    def distinct(self, column: Array, ignore_case: bool = False) -> tuple[list[Any], Array]:
         """A column's values, rising, and each cell's place among them, or -1 if it is missing."""
         column = np.where(column == 0, 0.0, column)  # -0.0 has other bits
         keys, where = np.unique(column.view(np.int64), return_inverse=True)
         found = [self.meaning(key) for key in keys.view(np.float64).tolist()]
-        values = sorted((v for v in found if v is not None), key=_order)
+        if ignore_case:
+            first: dict[Any, Any] = {}
+            found = [first.setdefault(folded(v), v) for v in found]
+        values = sorted(set(found) - {None}, key=_order)
         places = {v: k for k, v in enumerate(values)}
-        return values, np.array([-1 if v is None else places[v] for v in found], np.intp)[where]
+        return values, np.array([places.get(v, -1) for v in found], np.intp)[where]
 
 
-def _order(value: float | str) -> tuple[bool, float | str]:
+def _order(value: float | str) -> tuple[bool, float | str, float | str]:
     if not isinstance(value, str):
-        return False, value
-    return True, value.casefold().replace("-", "!")  # in ASCII, - comes after +
+        return False, value, value
+    return True, value.casefold().replace("-", "!"), value  # in ASCII, - comes after +
 
 
 def _bare(text: str) -> str:

@@ -14,10 +14,10 @@ from itertools import chain, islice
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import WHOLE, Array
 from ..errors import InputError
 from . import arrow
-from .cells import MISSING, is_missing, number
+from .cells import LONG_INTEGER, MISSING, is_missing, number
 from .layout import Layout, Row, extent, find_layout, is_comment
 from .options import Options
 from .source import Block, Source, in_parallel
@@ -27,12 +27,12 @@ DELIMITERS = "\t;|, "  # the first wins a tie; a space stands for any run of spa
 WIDE = 1000  # Arrow pays for each column of each block, so NumPy is quicker past this
 
 
-def read(blocks: Iterator[Block], source: Source, options: Options) -> Table:
+def read(
+    blocks: Iterator[Block], source: Source, options: Options, delimiters: str = DELIMITERS
+) -> Table:
     blocks = _whole_records(blocks)
-    head = next(blocks)[1]
-    while head.count(b"\n") < 8 and len(head) < 2**22 and (more := next(blocks, None)):
-        head += more[1]
-    delimiter = max(DELIMITERS, key=lambda candidate: _fit(head, candidate))
+    head = _head(blocks, len(source.head) // 2)
+    delimiter = max(delimiters, key=lambda candidate: _fit(head, candidate))
     rows = list(_rows((1, head), delimiter))
     # Where commas are free to be decimal marks, spreadsheets write a thousand as 1.000.
     usual = None if delimiter in ";\t" else "."
@@ -51,9 +51,19 @@ def read(blocks: Iterator[Block], source: Source, options: Options) -> Table:
     return layout.table(values.done().reshape(-1, layout.width), lines.done())
 
 
+def _head(blocks: Iterator[Block], size: int) -> bytes:
+    """8 lines past the first `size` bytes, which may be a title; or 3 lines of megabytes."""
+    head, long = b"", 0
+    for _, text in blocks:
+        head, long = head + text, long + (len(text) > 2**20)
+        if long == 3 or head.count(b"\n", size) >= 8:
+            break
+    return head
+
+
 def _enough(rows: list[Row]) -> list[Row]:
     """As many rows as it takes to judge the layout."""
-    return rows[: max(8, 50_000 // max((len(row) for _, row in rows), default=1))]
+    return rows[: 8 + np.searchsorted(np.cumsum([len(row) for _, row in rows]), 50_000)]
 
 
 def _whole_records(blocks: Iterator[Block]) -> Iterator[Block]:
@@ -107,7 +117,8 @@ def _rows(block: Block, delimiter: str) -> Iterator[Row]:
         return
     first, lines = block[0], io.StringIO(block[1].decode()).readlines()
     if delimiter == " ":
-        lines = [re.sub("^# +", "#", line.replace("\t", " ").strip()) + "\n" for line in lines]
+        # A comment's # is no cell, and its space is what tells it from a cell such as #12.
+        lines = [re.sub("^# +", "#\xa0", line.replace("\t", " ").strip()) + "\n" for line in lines]
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     start = 0
     try:
@@ -134,8 +145,9 @@ class _Quick:
         self._number = re.compile(
             rf"[+-]?[0-9]*[{layout.cells.decimal}]?[0-9]+([eE][+-]?[0-9]+)? *"
         )
-        columns = zip(*(row for row in rows[:1000] if len(row) == self.length), strict=True)
-        self.texts = {j for j, column in enumerate(columns) if not all(map(self._plain, column))}
+        rows = [row for row in rows[:1000] if len(row) == self.length]
+        odd = {cell for cell in set(chain(*rows)) if not self._plain(cell)}
+        self.texts = {j for row in rows for j, cell in enumerate(row) if cell in odd}
 
     def _plain(self, cell: str) -> bool:
         """Whether the quick parser reads this cell by itself."""
@@ -148,7 +160,11 @@ class _Quick:
         if not self.layout.is_settled and self._has_mark(text):
             return None
         with suppress(ValueError):
-            values = self._by_column(text) if self.is_narrow else self._by_row(text)
+            parse = self._by_column if self.is_narrow else self._by_row
+            values = parse(text)
+            if (is_large := np.abs(values) >= WHOLE).any() and LONG_INTEGER.search(text):
+                self.texts = self.texts | set(np.flatnonzero(is_large.any(axis=0)).tolist())
+                values = parse(text)
             ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
             lines = first + np.flatnonzero(np.diff(ends, prepend=-1) > 1)
             values, extra = np.hsplit(values, [self.layout.width])

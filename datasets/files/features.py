@@ -2,14 +2,15 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, Matrix
+from ..arrays import Array, Matrix, merged, merging
 from ..errors import InputError
 from ..formulation import LARGEST
-from .cells import GAPS, codes, is_missing, number
+from .cells import GAPS, codes, folded, is_missing, number
 from .options import Options
 from .table import Table, counted, quoted
 
@@ -31,7 +32,10 @@ class Survey:
     truths: list[int] = field(default_factory=list)  # columns of true and false
 
 
-def survey(table: Table, omitted: set[int], options: Options) -> Survey:
+Values = dict[int, list[Any]]  # for each text column, the values that have a 0/1 feature
+
+
+def survey(table: Table, omitted: set[int]) -> Survey:
     found = Survey()
     for j in sorted({*table.irregular, *table.nominal} - omitted):
         column = table.column(j)
@@ -53,8 +57,6 @@ def survey(table: Table, omitted: set[int], options: Options) -> Survey:
             found.texts.append(j)
         if is_gap.any():
             found.missing[j] = np.flatnonzero(is_gap)
-    if found.texts:
-        _check_texts(table, found.texts, options)
     return found
 
 
@@ -65,7 +67,7 @@ def _is_header(table: Table, is_word: Array) -> bool:
 def _stray(table: Table, j: int, column: Array, is_word: Array) -> InputError:
     """The error for a word among numbers."""
     found = ((int(i), str(table.cells.meaning(column[i]))) for i in np.flatnonzero(is_word))
-    i, word = next((i, word) for i, word in found if word.casefold() not in GAPS)
+    i, word = min(found, key=lambda cell: cell[1].casefold() in GAPS)
     other, mark = (",", "comma") if table.cells.decimal == "." else (".", "point")
     hint = "mend it, or leave the column out with --drop"
     if number(word, other) is not None:
@@ -75,11 +77,12 @@ def _stray(table: Table, j: int, column: Array, is_word: Array) -> InputError:
     return InputError(f"{table.place(i, j)}: {quoted(word)} is not a number; {hint}")
 
 
-def _check_texts(table: Table, texts: list[int], options: Options) -> None:
+def check_texts(table: Table, texts: list[int], options: Options) -> None:
     for j in texts:
         column = table.column(j)
         values, where = table.cells.distinct(column)
-        words = [v for v in values[:MOST_VALUES] if isinstance(v, str)]
+        is_declared = table.is_literal and j in table.nominal
+        words = [v for v in values[:MOST_VALUES] if isinstance(v, str) and not is_declared]
         if 2 * sum(bool(_QUANTITY.fullmatch(word)) for word in words) > len(words):
             word = next(filter(_QUANTITY.fullmatch, words))
             raise InputError(
@@ -92,7 +95,7 @@ def _check_texts(table: Table, texts: list[int], options: Options) -> None:
                 f"column {table.title(j)} has {len(values):,} different values in {len(column):,}"
                 " rows, too many for --one-hot; leave it out with --drop"
             )
-    if not options.one_hot:
+    if texts and not options.one_hot:
         column = table.column(texts[0])
         i = int(np.argmax(np.isnan(column) & ~is_missing(column)))
         example = f"{table.place(i, texts[0])}: {quoted(table.cells.meaning(column[i]))}"
@@ -102,18 +105,37 @@ def _check_texts(table: Table, texts: list[int], options: Options) -> None:
         )
 
 
-def complete_rows(table: Table, missing: dict[int | None, Array], options: Options) -> Array:
-    """The rows to keep, given those with a missing cell in each column (None is the label)."""
-    keep = np.ones(table.values.shape[0], bool)
+def text_values(
+    table: Table, rows: Array, texts: list[int], kept: set[int], options: Options, known: Values
+) -> Values:
+    """The values in these rows. Beside the `known` ones, none may differ from another in case."""
+    found = {j: table.cells.distinct(table.column(j)[rows], options.ignore_case)[0] for j in texts}
+    for j in () if options.ignore_case or table.is_literal else sorted(set(texts) - kept):
+        first: dict[Any, Any] = {}
+        for value in known.get(j, []) + found[j]:
+            if (other := first.setdefault(folded(value), value)) != value:
+                raise InputError(
+                    f"column {table.title(j)} has {quoted(other)} and {quoted(value)}, which differ"
+                    f" only in case; make them one value with --ignore-case, or keep them apart"
+                    f" with --keep {table.title(j)}"
+                )
+    return found
+
+
+def complete_rows(
+    table: Table, wanted: Array, missing: dict[int | str, Array], options: Options
+) -> Array:
+    """Which of the wanted rows to keep, given those that lack a column's cell or a named thing."""
+    keep = wanted.copy()
     for rows in missing.values():
         keep[rows] = False
-    if not keep.all() and not (options.drop_incomplete and keep.any()):
-        i = int(keep.argmin())
+    if (lost := wanted & ~keep).any() and not (options.drop_incomplete and keep.any()):
+        i = int(lost.argmax())
         j = next(j for j, rows in missing.items() if i in rows)
-        columns = [j for j, rows in missing.items() if j is not None and len(rows)]
+        what = f"{table.place(i)}: {j}" if isinstance(j, str) else f"{table.place(i, j)}: a cell"
+        columns = [j for j, rows in missing.items() if isinstance(j, int) and wanted[rows].any()]
         raise InputError(
-            f"{table.place(i, j)}: {'the label' if j is None else 'a cell'} is missing;"
-            f" {counted(int((~keep).sum()), 'row')} of {len(keep):,} incomplete"
+            f"{what} is missing; {counted(int(lost.sum()), 'row')} of {wanted.sum():,} incomplete"
             + (f", in {table.titles(columns)}" if columns else "")
             + (". Leave such rows out with --drop-incomplete, or" if keep.any() else ". Leave out")
             + " a column with --drop"
@@ -121,23 +143,40 @@ def complete_rows(table: Table, missing: dict[int | None, Array], options: Optio
     return np.flatnonzero(keep)
 
 
-def matrix(table: Table, rows: Array, omitted: set[int], found: Survey) -> Matrix:
-    """X, with each text column replaced by its 0/1 columns, in the order of their values."""
+def matrix(
+    table: Table,
+    rows: Array,
+    omitted: set[int],
+    truths: list[int],
+    values: Values,
+    options: Options,
+) -> Matrix:
+    """X, with each text column replaced by a 0/1 column for each of its `values`."""
+    for j in sorted(table.large.keys() - omitted):
+        where, exact = table.large[j]
+        exact = exact[np.isin(where, rows)]
+        _, which, counts = np.unique(exact.astype(float), return_inverse=True, return_counts=True)
+        if pair := merged(exact[counts[which] > 1]):
+            raise merging(f"column {table.title(j)}", pair)
     parts, start = [], 0
-    for j in [*sorted({*omitted, *found.texts, *found.truths}), table.width]:
+    key = folded if options.ignore_case else lambda value: value
+    for j in [*sorted({*omitted, *values, *truths}), table.width]:
         if start < j:
             part = table.values if j - start == table.width else table.values[:, start:j]
             part = part if len(rows) == part.shape[0] else part[rows]
             _check_sizes(table, part, rows, start)
             parts.append(part)
-        if j in found.truths or j in found.texts:
+        if j in values:
             kinds, where = table.cells.distinct(table.column(j)[rows])
-            if j in found.truths:
-                is_true = np.array([str(v).casefold() in ("true", "1") for v in kinds], float)
-                parts.append(is_true[where, None])
-            else:
-                starts = np.arange(len(rows) + 1)
-                parts.append(sparse.csr_array((np.ones(len(rows)), where, starts)))
+            places = {key(value): k for k, value in enumerate(values[j])}
+            place = np.array([places.get(key(value), -1) for value in kinds])[where]
+            ones = np.flatnonzero(place >= 0)
+            shape = len(rows), len(places)
+            parts.append(sparse.csr_array((np.ones(len(ones)), (ones, place[ones])), shape))
+        elif j in truths:
+            kinds, where = table.cells.distinct(table.column(j)[rows])
+            is_true = np.array([str(v).casefold() in ("true", "1") for v in kinds], float)
+            parts.append(is_true[where, None])
         start = j + 1
     if not parts:
         raise InputError("no column is left to be a feature")
@@ -146,6 +185,19 @@ def matrix(table: Table, rows: Array, omitted: set[int], found: Survey) -> Matri
         dense = [part.toarray() if sparse.issparse(part) else part for part in parts]
         return dense[0] if len(dense) == 1 else np.hstack(dense)
     return parts[0] if len(parts) == 1 else sparse.hstack(list(map(sparse.csr_array, parts)), "csr")
+
+
+def names(table: Table, omitted: set[int], values: Values) -> tuple[str, ...] | None:
+    """The names of the columns of X, if the table has any."""
+    if not table.names:
+        return None
+    found: list[str] = []
+    for j, name in enumerate(table.names):
+        if j in values:
+            found += [f"{name or j + 1}={value}" for value in values[j]]
+        elif j not in omitted:
+            found.append(name or str(j + 1))
+    return tuple(found)
 
 
 def _check_sizes(table: Table, part: Matrix, rows: Array, start: int) -> None:

@@ -1,20 +1,26 @@
 """Where the data starts in a grid of cells, below any title and header, and how wide it is."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
 from ..errors import InputError
-from .cells import GAPS, Cells, decimal_mark
-from .columns import is_id_name, is_label_name
+from .cells import GAPS, Cells, decimal_mark, folded, means_missing
+from .columns import is_label_name
 from .options import Options
 from .table import Table, counted
 
 Row = tuple[int, Sequence[Any]]  # a line's number and its cells, not all blank
+
+ENDS = 1000  # the cells at each end of a row that are enough to judge the layout by
+SURE_COUNT = 6  # from this many cells on, a row of 0, 1, 2, ... is no coincidence
+LONG_COUNT = 100  # nor, from this many, one that starts again now and then
 
 
 @dataclass
@@ -58,7 +64,13 @@ def _mark(rows: list[Row], usual: str | None, unit: str) -> str | None:
 
 
 def is_comment(row: Sequence[Any]) -> bool:
-    return isinstance(row[0], str) and row[0].lstrip().startswith(("#", "%", "//", "```"))
+    """A row of data can start with the same signs, in a cell such as #N/A, #WERT! or #12."""
+    first = row[0].strip() if isinstance(row[0], str) else ""
+    if not first.startswith(("#", "%", "//", "```")) or means_missing(first):
+        return False
+    if len(row) == 1 or not re.fullmatch(r".[^\sa-z#%/][^\sa-z]*|#{4,}", first):
+        return True
+    return not (re.search(r"[\d!?]", first) or any(_is_amount(str(cell)) for cell in row[1:]))
 
 
 def extent(row: Sequence[Any]) -> int:
@@ -72,15 +84,20 @@ def find_layout(
     """Judge from the first rows. `usual` is the decimal mark to expect, if there is one."""
     if not rows:
         raise InputError("it has no rows of data")
-    mark = options.mark or _mark(rows, usual, unit)
-    sample = _Sample(rows, Cells(mark or "."))
+    cut = max(0, max(len(row) for _, row in rows) - 2 * ENDS)
+    ends = [
+        (k, [*row[:ENDS], *row[ENDS + cut :]] if len(row) > cut + ENDS else row) for k, row in rows
+    ]
+    mark = options.mark or _mark(ends, usual, unit)
+    sample = _Sample(ends, Cells(mark or "."))
+    length = len(rows[sample.typical][1])
     header = None if options.header is False else sample.header(bool(options.header), unit)
     names = None
     if header is not None:
-        names = [_name(sample.cells, cell) for cell in rows[header][1]]
-        names[0] = names[0].lstrip("#% ") or names[0]
-        is_near = len(names) in (sample.length, sample.length - 1)
-        is_apart = len(names) != sample.length and sample.stands_apart(header)
+        names = list(map(_name, rows[header][1]))
+        names[0] = names[0].lstrip("#% \xa0") or names[0]
+        is_near = len(names) in (length, length - 1)
+        is_apart = len(names) != length and sample.stands_apart(header)
         is_title = is_apart or (spaced and not is_near)  # spaces cut any line into words
         if is_title and not (options.header or any(map(_is_known, names))):
             names = header = None
@@ -88,11 +105,11 @@ def find_layout(
     if first == len(rows):
         raise InputError("it has a header or other text, but no rows of data")
 
-    width = max((extent(row) for _, row in rows[first:] if len(row) == sample.length), default=1)
+    width = max((extent(row) for _, row in rows[first:] if len(row) == length), default=1)
     if header is not None and names is not None:
-        if len(names) == sample.length - 1 == width - 1 and sample.starts_with_row_names(first):
+        if len(names) == length - 1 == width - 1 and sample.starts_with_row_names(first):
             names = ["", *names]  # as R writes them
-        if len(names) < width or extent(names) > sample.length:
+        if len(names) < width or extent(names) > length:
             place = f"the header, {unit} {rows[header][0]},"
             raise _ragged(place, len(names), width, "; if it is a title, give --no-header")
         width = max(width, extent(names))
@@ -109,8 +126,9 @@ class _Sample:
     """The first rows. Those of the usual length show which columns hold numbers."""
 
     def __init__(self, rows: list[Row], cells: Cells) -> None:
-        self.lines, self.cells = [line for line, _ in rows], cells
-        self.rows = [[cells.meaning(cells(cell)) for cell in row] for _, row in rows]
+        self.lines = [line for line, _ in rows]
+        self.texts = [row for _, row in rows]
+        self.rows = [[folded(cells.meaning(cells(cell))) for cell in row] for row in self.texts]
         self.filled = [sum(bool(str(cell).strip()) for cell in row) for _, row in rows]
         self.remarks = [is_comment(row) for _, row in rows]
         body = [self.rows[i] for i, remark in enumerate(self.remarks) if not remark]
@@ -118,6 +136,7 @@ class _Sample:
         data = [row for row in body if _numbers(row)]
         data = data if 2 * len(data) >= len(body) or (data and len(body) < 40) else body
         self.length = Counter(map(len, reversed(data))).most_common(1)[0][0]
+        self.typical = max(i for i, row in enumerate(self.rows) if len(row) == self.length)
         self.columns = list(zip(*(row for row in data if len(row) == self.length), strict=True))
         self.used = sum(any(v is not None for v in column) for column in self.columns)
         self.numeric = [_numbers(c) >= max(1, _words(c)) for c in self.columns]
@@ -125,8 +144,10 @@ class _Sample:
     def header(self, insist: bool, unit: str) -> int | None:
         """The row that names the columns: the likeliest of the rows of words above the data."""
         full = [i for i in range(len(self.rows)) if self._is_full(i)]
-        likely = []
+        likely: list[int] = []
         for i in full:
+            if likely and self._is_below_header(i, likely[-1]):
+                break
             if self._is_names(i):
                 likely.append(i)
             elif self._is_data(i):
@@ -184,6 +205,17 @@ class _Sample:
         cells = self._under_numbers(i)
         return len(self.rows[i]) >= self.length and _numbers(cells) > 0 == _words(cells)
 
+    def _is_below_header(self, i: int, above: int) -> bool:
+        """Whether this row may be data with text in it, so that the one above is no title."""
+        if len(self.rows[i]) != self.length or not self._likelihood(above)[0]:
+            return False
+        if any(_is_known(v) and not self._is_class(i, j) for j, v in enumerate(self.rows[i])):
+            return False
+        cells = self._under_numbers(i)
+        is_like_data = _numbers(cells) > 0 or any(map(_is_amount, cells)) or not cells
+        is_rival = is_like_data and self.filled[above] >= self.filled[i]
+        return not self.stands_apart(above) and (is_rival or self._recurs(i))
+
     def _is_names(self, i: int) -> bool:
         row, cells = self.rows[i], self._under_numbers(i)
         known = any(_is_known(v) and not self._is_class(i, j) for j, v in enumerate(row))
@@ -191,10 +223,12 @@ class _Sample:
             return known or (_words(row) > _numbers(row) and not self._recurs(i))
         if _numbers(cells):  # such as years or wavelengths; otherwise a row with a slip in it
             return known
-        if _words(cells) != 1:
-            return _words(cells) > 1
-        is_slip = any(isinstance(v, str) and v.lstrip("+-.")[:1].isdigit() for v in cells)
-        return known or (not is_slip and (any(map(_is_known, row)) or not self._recurs(i)))
+        if _words(cells) > 1:
+            is_odd = 2 * sum(map(_is_amount, cells)) > len(cells) or len(set(cells)) == 1
+            return known or not (is_odd and self._recurs(i))
+        if not _words(cells) or any(map(_is_amount, cells)):
+            return known and bool(_words(cells))
+        return any(map(_is_known, row)) or not self._recurs(i)
 
     def _is_class(self, i: int, j: int) -> bool:
         """Whether a word such as y or target may be one of its column's two values."""
@@ -216,19 +250,43 @@ class _Sample:
         row, below = self.rows[i], [r for r in self.rows[i + 1 :] if len(r) == self.length]
         if len(row) != self.length or not below:
             return False
-        counting = [v for v in row if v is not None and not isinstance(v, str)]
-        counts = counting in (list(range(len(counting))), list(range(1, len(counting) + 1)))
-        counts = counts and len(counting) >= 3
-        classes = {other[-1] for other in below}
+        numbers = [v for v in row if isinstance(v, int | float)]
+        size, classes = len(numbers), {other[-1] for other in below}
+        is_count = size >= 3 and numbers in (list(range(size)), list(range(1, size + 1)))
         is_stranger = row[-1] not in classes and 2 <= len(classes) <= len(below) / 2
-        if counts and (len(counting) >= 6 or (is_stranger and len(classes) == 2)):
+        is_plain = not any(isinstance(c, str) and re.search(r"[.,]0+$", c) for c in self.texts[i])
+        counts = is_count or (is_plain and _counts_in_runs(numbers))
+        parts = [p for p in (slice(-1), slice(1, None)) if is_plain and _are_fractions(below, p)]
+        if counts and is_stranger and len(classes) == 2:
             return True
-        if counts or (is_stranger and isinstance(row[-1], str) and _is_rising(row[:-1])):
+        if counts and size >= (SURE_COUNT if is_count or parts else LONG_COUNT):
+            return True
+        is_scale = any(_is_rising(row[p]) and not np.any(np.mod(row[p], 1)) for p in parts)
+        is_named = is_stranger and isinstance(row[-1], str) and _is_rising(row[:-1])
+        if counts or is_scale or is_named:  # years or wavelengths, say
             raise InputError(
                 f"{unit} {self.lines[i]} could be a header or a row of data;"
                 " say which with --header or --no-header"
             )
         return False
+
+
+def _counts_in_runs(numbers: list[float]) -> bool:
+    """As the columns of joined DataFrames do: 0,1,2,0. pandas renames the second 0 to 0.1."""
+    starts = [b for a, b in pairwise([np.nan, *numbers]) if b != a + 1]
+    is_long = len(numbers) > SURE_COUNT and len(starts) <= 2 + len(numbers) // LONG_COUNT
+    return is_long or (set(starts) <= {0, 0.1} and 2 in numbers)
+
+
+def _are_fractions(rows: list[list[Any]], part: slice) -> bool:
+    """Whether these columns have so few whole numbers that a row of them would stand out."""
+    kinds = Counter(type(v) for row in rows for v in row[part])
+    return len(rows) >= 8 and kinds[float] > 4 * kinds[int]
+
+
+def _is_amount(value: Any) -> bool:
+    """Whether a word starts like a number: <0.1, 5%, $5, 1.5x."""
+    return isinstance(value, str) and bool(re.match(r"\W*\d", value))
 
 
 def _is_rising(row: Sequence[Any]) -> bool:
@@ -240,15 +298,19 @@ def _numbers(values: Iterable[Any]) -> int:
 
 
 def _words(values: Iterable[Any]) -> int:
-    return sum(isinstance(v, str) and v.casefold() not in GAPS for v in values)
+    return sum(isinstance(v, str) and v not in GAPS for v in values)
 
 
 def _is_known(value: Any) -> bool:
-    return isinstance(value, str) and (is_label_name(value) or is_id_name(value))
+    return isinstance(value, str) and (is_label_name(value) or value.casefold() == "id")
 
 
-def _name(cells: Cells, cell: Any) -> str:
-    return str(cells.meaning(cell) if isinstance(cell, float) else cell).strip().strip("'\"")
+def _name(cell: Any) -> str:
+    return (
+        str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+        .strip()
+        .strip("'\"")
+    )
 
 
 def _ragged(place: str, found: int, width: int, hint: str = "") -> InputError:

@@ -7,10 +7,10 @@ from itertools import islice
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array
+from ..arrays import WHOLE, Array
 from ..errors import InputError
 from . import arrow
-from .cells import Cells, number
+from .cells import LONG_INTEGER, Cells, number
 from .options import Options
 from .source import Block, Source
 from .table import Growing, Table, quoted
@@ -43,7 +43,8 @@ def read(blocks: Iterator[Block], source: Source, options: Options) -> Table:
     columns -= base
     shape = len(starts) - 1, int(columns.max()) + 1
     X = sparse.csr_array((values.done(), columns, starts.astype(np.int32)), shape)
-    table = Table(X, cells, lines.done(), labels=labels.done(), notes=[f"indices from {base}"])
+    table = Table(X, cells, lines.done(), labels=labels.done(), base=base, is_X=True)
+    table.notes.append(f"indices from {base}")
     X.sort_indices()
     if not X.has_canonical_format:
         is_again = np.concatenate([[False], X.indices[1:] == X.indices[:-1], [False]])
@@ -76,8 +77,10 @@ def _parse(block: Block, cells: Cells) -> tuple[object, ...]:
         indices, values = arrow.columns(text, ":", [int, float], cells)
         if not 0 <= indices.min() <= indices.max() <= LARGEST_INDEX:
             raise ValueError("out of range")
+        if (np.abs(values) >= WHOLE).any() and LONG_INTEGER.search(text):
+            values = arrow.columns(text, ":", [int, str], cells)[1]
     except ValueError:
-        indices, values = _one_by_one(lines, rows)
+        indices, values = _one_by_one(lines, rows, cells)
     return lines, labels, counts, indices, values
 
 
@@ -89,7 +92,7 @@ def _label(text: str, line: int, cells: Cells) -> float:
     return cells(text)
 
 
-def _one_by_one(lines: list[int], rows: list[bytes]) -> tuple[Array, Array]:
+def _one_by_one(lines: list[int], rows: list[bytes], cells: Cells) -> tuple[Array, Array]:
     """The slow way, which can say what is wrong and where."""
     indices, values = [], []
     for line, pairs in zip(lines, rows, strict=True):
@@ -107,5 +110,5 @@ def _one_by_one(lines: list[int], rows: list[bytes]) -> tuple[Array, Array]:
                     " number the features that occur from 1"
                 )
             indices.append(float(index))
-            values.append(value)
+            values.append(cells(text))
     return np.array(indices), np.array(values)

@@ -192,4 +192,4 @@ def _encoding(chunk: bytes) -> str:
         chunk = b"".join(line for line in chunk.splitlines(keepends=True) if not line.isascii())
     if encoding := chardet.detect(chunk, include_encodings=ENCODINGS)["encoding"]:
         return encoding
-    raise InputError("it is neither text nor a known binary format (xlsx, Parquet, npz)")
+    raise InputError("it is neither text nor a known binary format (xlsx, Parquet, npz, mat)")

@@ -4,13 +4,14 @@ from array import array
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, Matrix
 from ..errors import InputError, unknown
-from .cells import Cells
+from .cells import Cells, codes
 
 
 @dataclass
@@ -22,24 +23,62 @@ class Table:
     names: list[str] | None = None
     labels: Array | None = None  # for the formats that keep them apart from the columns
     nominal: set[int] = field(default_factory=set)  # declared as categories, even if numbers
+    nested: set[int] = field(default_factory=set)  # those whose cells are lists or records
+    vectors: dict[str, Array] = field(default_factory=dict)  # variables saved beside X and y
+    base: int | None = None  # the first column's index, where columns are only indices
     notes: list[str] = field(default_factory=list)  # what the reader decided, for the summary
     may_have_header: bool = False  # whether the first row was only judged to be data
+    is_X: bool = False  # whether the format says that every column is a feature
+    is_literal: bool = False  # whether the format says that case tells words apart
+    large: dict[int, tuple[Array, Array]] = field(default_factory=dict)  # see `round_large`
+
+    @property
+    def height(self) -> int:
+        return int(self.values.shape[0])
 
     @property
     def width(self) -> int:
         return int(self.values.shape[1])
 
+    def round_large(self) -> None:
+        """Make floats of the large integers. `large` keeps each column's rows and exact values."""
+        if not self.cells.has_large:
+            return
+        is_dense = isinstance(self.values, np.ndarray)
+        entries = self.values.reshape(-1) if is_dense else self.values.data
+        at = np.flatnonzero(np.isnan(entries))
+        is_integer = np.array([isinstance(word, int) for word in self.cells.words])
+        at = at[is_integer[codes(entries[at])]]
+        entries[at] = exact = np.array(self.cells.words, object)[codes(entries[at])]
+        rows, columns = np.divmod(at, self.width) if is_dense else self._places(at)
+        order = np.argsort(columns, kind="stable")
+        found, starts = np.unique(columns[order], return_index=True)
+        parts = zip(found.tolist(), np.split(order, starts)[1:], strict=True)
+        self.large = {j: (rows[part], exact[part]) for j, part in parts}
+
     def column(self, j: int) -> Array:
         if isinstance(self.values, np.ndarray):
             return np.ascontiguousarray(self.values[:, j])
-        by_column, column = self._by_column, np.zeros(self.values.shape[0])
-        part = slice(*by_column.indptr[j : j + 2])
-        column[by_column.indices[part]] = by_column.data[part]
+        order, rows, columns = self._by_column
+        part = slice(*np.searchsorted(columns, np.array([j, j + 1], columns.dtype)))
+        column = np.zeros(self.height)
+        column[rows[part]] = self.values.data[order[part]]
         return column
 
     @cached_property
-    def _by_column(self) -> Matrix:
-        return self.values.tocsc()
+    def _by_column(self) -> tuple[Array, Array, Array]:
+        """The stored entries, sorted by column. CSC would also cost for the empty columns."""
+        order = np.argsort(self.values.indices, kind="stable")
+        return order, *self._places(order)
+
+    def _places(self, at: Array) -> tuple[Array, Array]:
+        """The rows and the columns of these stored entries."""
+        rows = np.repeat(np.arange(self.height), np.diff(self.values.indptr))
+        return rows[at], self.values.indices[at]
+
+    def classes(self, column: Array) -> tuple[list[Any], Array]:
+        """A column's distinct values as labels, which ignore case, and each cell's among them."""
+        return self.cells.distinct(column, ignore_case=not self.is_literal)
 
     @cached_property
     def irregular(self) -> list[int]:
@@ -60,8 +99,11 @@ class Table:
         columns = list(columns)
         return "column" + "s" * (len(columns) > 1) + " " + listed(columns, self.title)
 
+    def line(self, rows: Any) -> Any:
+        return rows + 1 if self.lines is None else self.lines[rows]
+
     def place(self, i: int, j: int | None = None) -> str:
-        row = f"{self.unit} {i + 1 if self.lines is None else self.lines[i]}"
+        row = f"{self.unit} {self.line(i)}"
         return row if j is None else f"{row}, column {self.title(j)}"
 
     def find(self, given: str | int, option: str) -> int:
@@ -88,6 +130,12 @@ class Table:
             known = "" if names else "have no names, and "
             raise InputError(f"{option} {text}: the columns {known}count from 1 to {self.width}")
         raise InputError(f"{option}: {unknown('column', text, filter(None, names))}"[:400])
+
+    def find_all(self, given: str | int | list[str | int], option: str) -> set[int]:
+        """The columns in a list, whose items may themselves be lists such as `1,name`."""
+        items = given if isinstance(given, list) else [given]
+        parts = [[item] if item in (self.names or []) else str(item).split(",") for item in items]
+        return {self.find(part, option) for part in chain(*parts)}
 
 
 class Growing:

@@ -17,14 +17,23 @@ if TYPE_CHECKING:
 # Each is the keyword of `load` with the same name.
 OPTIONS: dict[str, dict[str, Any]] = {
     "label": {"metavar": "COLUMN", "help": "The label column: its name, or its number from 1."},
+    "labels": {"metavar": "FILE", "help": "A file with a label for each row, one to a line."},
+    "sample_weight": {"metavar": "COLUMN", "help": "The column that holds each row's weight."},
     "drop": {"metavar": "COLUMN", "multiple": True, "help": "Leave a column out. Repeatable."},
+    "keep": {"metavar": "COLUMN", "multiple": True, "help": "A column is a feature. Repeatable."},
     "drop_incomplete": {"is_flag": True, "help": "Leave out rows with a missing cell."},
     "one_hot": {"is_flag": True, "help": "Make a 0/1 feature of each value of a text column."},
+    "ignore_case": {"is_flag": True, "help": "Values that differ only in case are one value."},
     "positive": {"metavar": "CLASS", "help": "The class that is +1; all others are -1."},
+    "negative": {
+        "metavar": "CLASS",
+        "help": "The class that is -1. With --positive, drop the rest.",
+    },
     "header": {"default": None, "help": "Whether a table's first row names the columns."},
     "decimal": {"type": click.Choice(["point", "comma"]), "help": "A table's decimal mark."},
     "sheet": {"metavar": "SHEET", "help": "A workbook's sheet: its name, or its number from 1."},
     "zero_based": {"is_flag": True, "help": "LIBSVM indices count from 0, even if none is 0."},
+    "test": {"metavar": "FILE", "help": "Held-out rows, which are read like the data file's."},
 }
 
 

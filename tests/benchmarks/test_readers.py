@@ -86,6 +86,15 @@ def test_library(benchmark, case):
     assert is_right(*benchmark.pedantic(library, (path,), rounds=3))
 
 
+def test_a_million_columns(benchmark, tmp_path):
+    X = np.random.default_rng(0).integers(0, 100, (10, 10**6))
+    rows = [[*(f"g{j}" for j in range(X.shape[1])), "label"]]
+    rows += [[*row, k % 2] for k, row in enumerate(X.tolist())]
+    path = tmp_path / "wide.csv"
+    path.write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    assert np.array_equal(benchmark.pedantic(load, (path,), rounds=1).X, X)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_peak_memory(case, capsys):
     ratio = float(subprocess.check_output([sys.executable, "-c", PEAK, case[0]]))

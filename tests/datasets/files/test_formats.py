@@ -17,6 +17,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from scipy import sparse
+from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
 
 from marginbench.datasets import InputError, load
@@ -36,13 +37,8 @@ ROWS = [list(FRAME.columns), *FRAME.to_numpy().tolist()]
 
 
 @pytest.fixture
-def saved(tmp_path):
-    def saved(content):
-        path = tmp_path / "data.gz"  # a suffix that is wrong for most: the content decides
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return saved
+def saved(write):
+    return lambda content: write(content, "data.gz")  # wrong for most: the content decides
 
 
 def written(write):
@@ -69,6 +65,10 @@ def sparse_npz(kind, **changes):
     return npz(**{**np.load(io.BytesIO(matrix)), "y": Y, **changes})
 
 
+def mat(**variables):
+    return written(lambda file: savemat(file, variables, do_compression=True))
+
+
 def zipped(file):
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr("data.csv", CSV)
@@ -83,6 +83,8 @@ SAME = {
     "svmlight": "# head\n1 qid:1 1:0.1 3:2 # a:b\n-1 qid:1 2:−3.5\n1 qid:2 1:4 2:5#c\n",
     "libsvm by scikit-learn": written(lambda file: dump_svmlight_file(np.array(X), Y, file)),
     "arff": ARFF + "0.1,0,2,yes\n% c\n0, -3.5, 0, 'no'\n4,5,0,yes % d\n",
+    "arff with tabs": ARFF.replace("no, yes", "no\tyes")
+    + "0.1\t0\t 2\tyes\n0\t-3.5,\t0 \tno\n4\t5\t0\t'yes'\n",
     "sparse arff": ARFF + "{0 0.1, 2 2, 3 yes}\n{1 -3.5}\n{1 5,0 4,3 yes}\n",
     "xlsx": workbook(data=ROWS),
     "xlsx with a title": workbook(notes=[["Read me"]], data=[["Title"], [], *ROWS]),
@@ -92,6 +94,10 @@ SAME = {
     "npz by position": written(lambda file: np.savez_compressed(file, X, np.array(Y) > 0)),
     "npy": written(lambda file: np.save(file, np.column_stack([X, Y]))),
     **{f"npz {kind}": sparse_npz(kind) for kind in ("csr", "csc", "coo")},
+    "mat": mat(X=X, y=np.array(Y)[:, None], note="made by hand"),
+    "mat with a row of labels": mat(X=X, Y=np.array(Y) > 0),
+    "mat with a cell array": mat(X=X, Y=np.array(["yes", "no", "yes"], object)),
+    "sparse mat": mat(X=sparse.csc_array(X), y=sparse.csc_array([[1.0], [0], [1]])),
     "gzip": gzip.compress(CSV),
     "bz2": bz2.compress(SVM.encode()),
     "xz": lzma.compress(CSV),
@@ -130,13 +136,23 @@ REFUSED = [
     (workbook(data=[*ROWS, [1, None, 2, "no"]]), "row 5, column 'b'.*missing"),
     (workbook(data=[["a", "y"], [date(2024, 1, 2), 1]]), "row 2, column 'a'.*dates"),
     (workbook(data=[]), "no rows"),
+    (workbook(data=[*ROWS, ["#DIV/0!", "#N/A", "#REF!", "#VALUE!"]]), "row 5.*missing"),
+    (workbook(data=[*ROWS, [1, 2, 3, "#NAME?"]]), "row 5, column 'label'.*missing"),
+    (ARFF + "1,2,3,no, {5}\n", "line 9.*--sample-weight"),
+    (ARFF + "{0 1}, {5}\n", "line 9.*--sample-weight"),
+    (ARFF + "1,NA,3,yes\n", "line 9.*not a number"),
+    (ARFF + "1,2,3,YES\n", "line 9.*declares"),
+    (mat(A=X, y=Y), "X and y, but has 'A', 'y'"),
+    (mat(X=X, y=[1, 0]), "3 rows"),
+    (mat(X={"a": 1}, y=Y), "real numbers"),
+    (b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM", "save -v7"),
     (npz(a=X), "X and y"),
     (npz(X=X, y=[1, 0]), "3 rows"),
     (npz(X=np.array(X) * 1j, y=Y), "real numbers"),
     (npz(X=np.array([None]), y=Y), "pickle"),
     (sparse_npz("csr", indices=[0, 99, 1, 0, 1]), "damaged"),
     (written(zipped), "'data.csv'; unpack it"),
-    *((SAME[kind][:-12], "cut short") for kind in ("gzip", "bz2", "xz", "parquet", "npz")),
+    *((SAME[kind][:-12], "cut short") for kind in ("gzip", "bz2", "xz", "parquet", "npz", "mat")),
     (SAME["xlsx"][:-100], "cut short"),
     (gzip.compress(b""), "empty"),
 ]
@@ -165,6 +181,44 @@ def test_libsvm_options(saved):
     assert load(path, drop_incomplete=True, zero_based=True).X.tolist() == [[0, *x] for x in X]
     with pytest.raises(InputError, match="--label does not apply"):
         load(path, label=1)
+
+
+@pytest.mark.parametrize(
+    ("declared", "values"),
+    [
+        ("AA,Aa,aa", ["AA", "Aa", "aa"]),
+        ("'?',NA,null", ["?", "NA", "null"]),
+        ("01,1,1.0", ["01", "1", "1.0"]),
+        ("'5%','a\tb',nan", ["5%", "a\tb", "nan"]),
+    ],
+)
+def test_each_value_that_arff_declares_is_its_own(saved, declared, values):
+    rows = "".join(
+        f"{cell}\t{y}\n" for cell, y in zip([*declared.split(","), "?"], "AaAa", strict=True)
+    )
+    path = saved(f"@relation r\n@attribute g {{{declared}}}\n@attribute y {{A,a}}\n@data\n{rows}")
+    problem = load(path, one_hot=True, drop_incomplete=True)
+    assert problem.features == tuple(f"g={value}" for value in values)
+    assert (problem.X.tolist(), problem.y.tolist()) == (np.eye(3).tolist(), [-1, 1, -1])
+
+
+def test_a_declared_class_can_be_named(saved):
+    path = saved(ARFF.replace("no, yes", "EU,NA") + "1,2,3,NA\n4,5,6,EU\n")
+    assert load(path, negative="NA").y.tolist() == [-1, 1]
+
+
+@pytest.mark.parametrize("cells", [[[1, 2], [3, 4], [1, 2]], [{"k": 1}] * 3, [[1], None, []]])
+@pytest.mark.parametrize("options", [{}, {"one_hot": True}, {"label": "v"}])
+def test_lists_in_parquet_are_no_categories(saved, cells, options):
+    path = saved(written(FRAME.assign(v=cells).to_parquet))
+    with pytest.raises(InputError, match="column 'v' holds lists"):
+        load(path, **options)
+    assert load(path, drop="v").X.tolist() == X
+
+
+def test_features_have_names_where_the_file_has(saved):
+    found = [load(saved(SAME[kind])).features for kind in ("xlsx", "arff", "libsvm", "npy")]
+    assert found == [("a", "b", "c"), ("a", "b b", "c"), None, None]
 
 
 def test_a_sheet_by_name_or_number(saved):

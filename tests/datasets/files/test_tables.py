@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from marginbench.datasets import InputError, load
+from marginbench.datasets import InputError
 from marginbench.datasets.files import delimited, source
 
 X = [[1.5, -2000.25], [0.125, 3.0], [-4.0, 12345.5], [7.0, 0.5]]
@@ -11,16 +11,6 @@ Y = [1, -1, -1, 1]
 BODY = "1.5,-2000.25,1\n0.125,3,0\n-4,12345.5,0\n7,0.5,1\n"
 CLEAN = "a,b,label\n" + BODY
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "data.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load(path, **options)
-
-    return read
 
 
 def each_line(spell, text=CLEAN):
@@ -113,6 +103,7 @@ REFUSED = [
     ("?,?,1\n" + BODY, "line 1, column 1.*missing"),
     ("1.5x,2,1\n" + BODY, "line 1, column 1: '1.5x' is not a number.*--header"),
     ("1x,R\n2,M\n3,R\n", "line 1, column 1: '1x' is not a number"),
+    ("0,-,0\n1,,1\n", "line 1, column 2: '-' is not a number"),
     (CLEAN + "1_0,2,1\n", "'1_0' is not a number"),
     (CLEAN + "10²,2,1\n", "is not a number"),
     (CLEAN + "1,-inf,1\n", "line 6, column 'b'.*infinite"),
@@ -170,7 +161,7 @@ def test_refusals_name_the_file_and_the_cause(read, content, cause):
         ("id,a,y\n#1,5,0,\n#2,6,1,\n", {}, [[5], [6]], [-1, 1]),
         (
             "job,a,y\ncook,5,1\nClerk,6,0\nCOOK ,7,0\n",
-            {"one_hot": True},
+            {"one_hot": True, "ignore_case": True},
             [[0, 1, 5], [1, 0, 6], [0, 1, 7]],
             [1, -1, -1],
         ),
