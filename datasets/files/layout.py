@@ -255,7 +255,7 @@ class _Sample:
         is_count = size >= 3 and numbers in (list(range(size)), list(range(1, size + 1)))
         is_stranger = row[-1] not in classes and 2 <= len(classes) <= len(below) / 2
         is_plain = not any(isinstance(c, str) and re.search(r"[.,]0+$", c) for c in self.texts[i])
-        counts = is_count or (is_plain and _counts_in_runs(numbers))
+        counts = is_count or ((is_plain or size >= SURE_COUNT) and _counts_in_runs(numbers))
         parts = [p for p in (slice(-1), slice(1, None)) if is_plain and _are_fractions(below, p)]
         if counts and is_stranger and len(classes) == 2:
             return True
