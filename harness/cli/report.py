@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
-SUFFIXES = {".md": "markdown", ".html": "html", ".htm": "html", ".csv": "csv", ".tex": "latex"}
+from ..report import FORMATS, render
 
 
 @click.command("report")
 @click.argument("folder", type=Path, metavar="DIR")
 @click.option(
     "--format",
-    type=click.Choice(["terminal", *dict.fromkeys(SUFFIXES.values())], case_sensitive=False),
+    type=click.Choice(list(FORMATS), case_sensitive=False),
     help="[by the suffix of OUT, else terminal]",
 )
 @click.option(
@@ -19,19 +19,10 @@ SUFFIXES = {".md": "markdown", ".html": "html", ".htm": "html", ".csv": "csv", "
     "--out",
     type=click.Path(dir_okay=False, allow_dash=True),
     metavar="OUT",
-    help="A file to write; Markdown's figures go beside it. [standard output]",
+    help="A new file, or a report to replace. Figures go in a folder beside it. [standard output]",
 )
 def command(folder: Path, format: str | None, out: str | None) -> None:
     """Report on a run folder, finished or not."""
-    from marginbench.datasets import InputError
+    from ..store import read_run
 
-    from .. import store
-    from ..report import render
-
-    path = None if out in (None, "-") else Path(out or "")
-    if path and path.resolve().name in (store.STARTS, store.PROBLEMS, store.CELLS):
-        raise InputError(
-            f"{path} is the name of a run's own records; choose another for the report"
-        )
-    suffix = path.suffix.lower() if path else ""
-    render(store.read_run(folder), format or SUFFIXES.get(suffix, "terminal"), path)
+    render(read_run(folder), format, None if out == "-" else out)

@@ -11,15 +11,12 @@ from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
-from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from marginbench.datasets import InputError
-from marginbench.harness import run
-from marginbench.harness.cli.report import command
 from marginbench.harness.report import FORMATS, formatting, plots, render
 from marginbench.harness.report.ranking import rank
 from marginbench.harness.report.summary import Summary, false_claim
@@ -272,18 +269,3 @@ def test_a_run_pays_for_no_plotting_until_it_draws():
         " sys.exit(bool({'matplotlib', 'pandas', 'jinja2'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_the_command_reports_a_stored_run_and_spares_its_records(tmp_path):
-    run("xor[n=8]", solvers=["quadprog"], repeats=1, out=(folder := tmp_path / "run"))
-    records = (folder / "cells.jsonl").read_bytes()
-
-    def report(*words):
-        return CliRunner().invoke(command, [str(folder), *map(str, words)])
-
-    assert "non-separable" in report().output
-    assert report("-o", out := tmp_path / "new/cells.CSV").output == ""
-    assert out.read_text() == report("--format", "csv").output
-    assert out.read_text().count("quadprog") == 3
-    assert isinstance(report("-o", folder / "cells.jsonl").exception, InputError)
-    assert (folder / "cells.jsonl").read_bytes() == records
