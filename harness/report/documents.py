@@ -3,23 +3,17 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from . import formatting, tables
-from .summary import Summary, timed
+from . import formatting, formulations, notes, output, page, spreadsheet, tables
+from .summary import UNCHECKED, Summary
 
-VERIFIED = (
-    "For each problem, marginbench first proves the outcome: it bounds the distance to the unique"
-    " optimum (w*, b*) by a duality gap, or finds a point in both classes' hulls. It believes no"
-    " solver's status. An answer is verified at an accuracy when its error, plus the proof's own"
-    " uncertainty, is within that accuracy in every timed repeat. The error is the larger of"
-    " ‖w − w*‖ / ‖w*‖ and, over all rows, |f(x) − f*(x)| / max(1, |f*(x)|), where f(x) = w·x + b."
-    " Where no solution exists, saying so is verified. Each solver is timed at the cheapest of its"
-    " tolerances that passes."
-)
+if TYPE_CHECKING:
+    from .figures import Gallery, Pen
+
 LATEX = str.maketrans(
     {c: f"\\{c}" for c in "#$%&_{}"}
     | {c: f"{{{c}}}" for c in "[]*-'\""}  # which would be an argument of \\, or a ligature
@@ -27,43 +21,69 @@ LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}"}
     | {",": r",\allowbreak{}", "–": "--", "−": "$-$", "‖": r"$\|$", "≤": r"$\le$", "≥": r"$\ge$"}
     | {"α": r"$\alpha$", "ξ": r"$\xi$", "Σ": r"$\Sigma$", "…": r"\dots{}"}
+    | {"·": r"$\cdot$"}
+)
+LATEX_MATHS = str.maketrans(
+    {"½": r"\frac{1}{2}", "‖": r"\|", "²": "^2", "ᵢ": "_i", "Σ": r"\sum_i", "−": "-"}
+    | {"·": r"\cdot ", "≥": r"\ge"}
 )
 
 
 def html(summary: Summary, out: Path | None) -> str:
-    return _fill("report.html", summary, None, **_figures(summary))
+    from . import figures  # matplotlib is slow to import
+
+    pens = figures.pens(summary.solvers)
+    more = {"figures": figures, "pens": pens, "page": page.Page(summary)}
+    return _fill("report.html", summary, None, galleries=_galleries(summary, pens), **more)
 
 
 def markdown(summary: Summary, out: Path | None) -> str:
     """With `out`, the figures are written to a folder beside it."""
-    figures: dict[str, Any] = {"timings": [], "geometry": None, "why": None}
-    links = {}
+    galleries, links = [], {}
     if out:
-        figures = _figures(summary)
-        folder = out.with_name(f"{out.stem}-figures")
-        folder.mkdir(exist_ok=True)
-        for gallery in filter(None, [*figures["timings"], figures["geometry"], figures["why"]]):
+        from .figures import pens
+
+        galleries, folder = _galleries(summary, pens(summary.solvers)), _folder(out, out.stem)
+        for gallery in (g for g in galleries if g.panels):
             gallery.save(folder / f"{gallery.key}.svg")
             links[gallery.key] = quote(f"{folder.name}/{gallery.key}.svg")
-    return _fill("report.md", summary, escape_markdown, links=links, **figures)
+    return _fill("report.md", summary, escape_markdown, galleries=galleries, links=links)
 
 
 def latex(summary: Summary, out: Path | None) -> str:
-    return _fill("report.tex", summary, _latex)
+    """With `out`, each panel is written to a folder beside it, as PDF and its numbers as CSV."""
+    files = []
+    if out:
+        from .figures import pens
+
+        folder = _folder(out, re.sub(r"\W", "-", out.stem))  # a name that TeX takes as it is
+        # Answers' hyperplanes differ in colour alone, so they are left out.
+        for gallery in _galleries(summary, pens(summary.solvers, True), has_answers=False):
+            for k, panel in enumerate(gallery.panels, 1):
+                path = folder / f"{gallery.key}-{k}.csv"
+                output.spare_data(path, summary.run)
+                start = {"figure": f"{panel.title}; {panel.note}"}
+                points = panel.pdf(path.with_suffix(".pdf"))
+                rows = [start | {"series": p.series} | p.numbers for p in points]
+                path.write_text(spreadsheet.sheet(list(rows[0]), rows), encoding="utf-8")
+                files.append((gallery, panel, f"{folder.name}/{path.stem}"))
+    return _fill("report.tex", summary, _latex, files=files, maths=_latex_maths)
 
 
-def _figures(summary: Summary) -> dict[str, Any]:
-    from . import figures, max_margin, plots  # matplotlib is slow to import
+def _folder(out: Path, stem: str) -> Path:
+    (folder := out.with_name(f"{stem}-figures")).mkdir(exist_ok=True)
+    return folder
 
-    pens = figures.pens(summary.solvers)
+
+def _galleries(
+    summary: Summary, pens: dict[str, "Pen"], has_answers: bool = True
+) -> list["Gallery"]:
+    """Geometry may have no panel, and only say why."""
+    from . import max_margin, plots
+
     drawn = plots.Plots(summary, pens)
-    geometry = drawn.geometry()
-    return {
-        "pens": pens,
-        "timings": drawn.timings(),
-        "geometry": geometry if geometry.panels else None,
-        "why": max_margin.gallery(summary.problems),
-    }
+    found = [*drawn.timings(), drawn.geometry(has_answers), max_margin.gallery(summary.problems)]
+    return [gallery for gallery in found if gallery.text]
 
 
 def _fill(name: str, summary: Summary, escape: Callable[[Any], str] | None, **more: Any) -> str:
@@ -81,11 +101,13 @@ def _fill(name: str, summary: Summary, escape: Callable[[Any], str] | None, **mo
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals |= {
         "tables": tables,
         "formatting": formatting,
-        "timed": timed,
-        "VERIFIED": VERIFIED,
+        "notes": notes,
+        "objective": formulations.objective,
+        "UNCHECKED": UNCHECKED,
     }
     return environment.get_template(name).render(summary=summary, run=summary.run, **more)
 
@@ -98,3 +120,7 @@ def escape_markdown(value: Any) -> str:
 def _latex(value: Any) -> str:
     text = formatting.plain(value).translate(LATEX)
     return rf"\textbf{{{text}}}" if isinstance(value, tables.Best) else text
+
+
+def _latex_maths(formula: str) -> str:
+    return "$" + formula.translate(LATEX_MATHS).replace("max", r"\max") + "$"

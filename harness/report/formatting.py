@@ -3,8 +3,9 @@
 import math
 import unicodedata
 from collections.abc import Iterable
+from fractions import Fraction
 
-from ..store.records import Cell, ProblemRecord
+from ..store.records import ProblemRecord
 from ..verdicts import Outcome, Verdict
 
 NONE = "–"
@@ -12,14 +13,22 @@ NONE = "–"
 
 def plain(text: object) -> str:
     """One line, with control and direction-changing characters spelled out as escapes."""
-    line = " ".join(str(text).split())
+    return _spelled(" ".join(str(text).split()))
+
+
+def lines(text: str) -> list[str]:
+    """As `plain`, but the lines and their spaces are kept, which a traceback needs."""
+    return [_spelled(line.expandtabs()) for line in text.rstrip().splitlines()]
+
+
+def _spelled(line: str) -> str:
     if line.isprintable():
         return line
     hidden = ("Cc", "Cf", "Cs", "Cn")
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in line)
 
 
-def cut(reason: str, most: int = 300) -> str:
+def cut(reason: str, most: int = 600) -> str:
     return reason if len(reason) <= most else reason[: most - 1] + "…"
 
 
@@ -64,22 +73,27 @@ def series(items: Iterable[str], last: str = "and") -> str:
     return f"{', '.join(others)} {last} {final}" if others else final
 
 
-def proved(problem: ProblemRecord) -> str:
-    """The problem's outcome, with its margin."""
-    if problem.outcome is not Outcome.OPTIMAL:
-        return problem.outcome or Verdict.UNCHECKED
-    return f"optimal, {'w = 0' if problem.margin is None else f'margin {margin(problem)}'}"
+def share(value: Fraction) -> str:
+    """A count of problems, rounded down so that a failed replicate always shows."""
+    return f"{math.floor(100 * value) / 100:.2f}".rstrip("0").removesuffix(".")
 
 
-def margin(problem: ProblemRecord) -> str:
-    if problem.outcome is Outcome.OPTIMAL and problem.margin is None:
-        return "w = 0"
-    return number(problem.margin, 8)
+def proved(*seeds: ProblemRecord) -> str:
+    """A problem's outcome, with its margin."""
+    if seeds[0].outcome is not Outcome.OPTIMAL:
+        return proof(*seeds)
+    return f"optimal, {'margin ' * any(p.margin for p in seeds)}{proof(*seeds)}"
 
 
-def entry(cell: Cell | None) -> str:
-    """A time in milliseconds, or the verdict that stands in its place."""
-    if cell is None:
-        return NONE
-    is_timed = cell.verdict is Verdict.VERIFIED and cell.samples
-    return ms(cell.seconds) if is_timed else cell.verdict
+def proof(*seeds: ProblemRecord) -> str:
+    """A problem's margin, or else its outcome."""
+    margins = sorted(p.margin or math.inf for p in seeds)
+    if seeds[0].outcome is not Outcome.OPTIMAL:
+        text = series(dict.fromkeys(p.outcome or Verdict.UNCHECKED for p in seeds), "or")
+    elif margins[0] == math.inf:
+        text = "w = 0"
+    elif margins[0] == margins[-1]:
+        text = number(margins[0], 8)
+    else:
+        text = f"{number(margins[0], 4)} to {number(margins[-1], 4)}"
+    return f"{text}, {len(seeds)} seeds" if seeds[1:] else text

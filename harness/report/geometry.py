@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
+from msgspec.structs import replace
 from scipy.spatial import ConvexHull
 
 from marginbench.datasets import InputError, Problem
@@ -15,8 +16,8 @@ from marginbench.datasets.arrays import Array
 from ..checking.projection import NEAR, view
 from ..store.records import Picture, ProblemRecord
 from ..verdicts import Outcome
-from . import formatting
-from .figures import ASPECT, COLOURS, GREY, INK, Gallery, Panel, Pen
+from . import formatting, formulations
+from .figures import ASPECT, COLOURS, GREY, INK, WASH, Gallery, Key, Panel, Pen, Point
 from .viewport import CLASSES, Viewport
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from ..checking.optimum import Optimum
 
 KEY = (
-    "Blue circles are the positive class and tan squares the negative one. The black line is the"
+    "Blue circles are the positive class and tan squares the negative one. The thick line is the"
     " proved hyperplane, and the dashed ones are its boundaries at ±1. Support vectors are"
     " outlined, and a thin line from a row to its boundary is its slack. Rows far from a narrow"
     " margin are cropped."
@@ -40,12 +41,16 @@ Lines = list[tuple[Pen, list[float]]]  # w1, w2 and b, in the picture's coordina
 def panel(problem: ProblemRecord, picture: Picture, lines: Lines) -> Panel:
     note = formatting.proved(problem).replace("margin", "margin 2/‖w‖ =")
     if problem.outcome is Outcome.NON_SEPARABLE:
-        note += ": the hulls share a point"
+        is_about_origin = problem.intercept == "none"
+        note += ": 0 is in the hull of the y x" if is_about_origin else ": the hulls share a point"
+    if words := formulations.words(problem):
+        note += f"; {words}"
     if picture.projected:
         note += f"; projected from {problem.d:,} dimensions" * (problem.d > 2)
     if len(picture.points) < problem.n:
         note += f"; {len(picture.points):,} of {problem.n:,} rows"
-    return Panel(problem.name, note, lambda ax: _draw(ax, problem, picture, lines))
+    key = _key(problem, picture, {-1: "−1", 1: "+1"})
+    return Panel(problem.name, note, lambda ax: _draw(ax, problem, picture, lines), key)
 
 
 def save_plot(
@@ -64,6 +69,8 @@ def save_plot(
     record = ProblemRecord(
         problem.name, "", problem.n, problem.d, problem.C, problem.is_sparse, optimum.outcome
     )
+    record.loss, record.intercept = problem.loss, problem.intercept
+    record.weighted = problem.is_weighted
     if optimum.w is not None:
         record.margin, record.w, record.b = optimum.margin, optimum.w.tolist(), optimum.b
     lines: Lines = []
@@ -71,22 +78,26 @@ def save_plot(
         w = plane[:-1] @ basis
         lines = [(Pen("the answer", "pen0", COLOURS[1], ""), [*w, plane[-1] - w @ shift])]
     sheet = Gallery("", "", "", [panel(record, picture, lines)], [pen for pen, _ in lines])
-    sheet.save(path, _key(problem, optimum))
+    labels = (formatting.number(v, 12) if isinstance(v, float) else v for v in problem.labels)
+    sheet.save(path, _key(record, picture, dict(zip(np.unique(problem.y), labels, strict=True))))
 
 
-def _key(problem: Problem, optimum: "Optimum") -> list[tuple[str, dict[str, Any]]]:
+def _key(problem: ProblemRecord, picture: Picture, labels: dict[int, Any]) -> Key:
     key: list[tuple[str, dict[str, Any]]] = []
-    for label, sign in zip(problem.labels, np.unique(problem.y), strict=True):
+    for sign in sorted(set(picture.labels)):
         colour, marker = CLASSES[sign]
-        name = formatting.number(label, 12) if isinstance(label, float) else label
-        key.append((f"class {name}", {"color": colour, "marker": marker, "linestyle": ""}))
-    if len(optimum.support):
-        name = "support vector" if optimum.outcome is Outcome.OPTIMAL else "conflicting row"
-        key.append((name, {"marker": "o", "mfc": "white", "mec": INK, "linestyle": ""}))
-    if optimum.margin:
+        key.append((f"class {labels[sign]}", {"color": colour, "marker": marker, "linestyle": ""}))
+    if any(picture.weights):
+        key.append((_role(problem), {"marker": "o", "mfc": "white", "mec": INK, "linestyle": ""}))
+    if problem.margin:
         key += [("hyperplane", HYPERPLANE), ("boundaries at ±1", BOUNDARY)]
         key += [("slack", SLACK)] * (problem.C is not None)
     return key
+
+
+def _role(problem: ProblemRecord) -> str:
+    """What a row with a positive multiplier is."""
+    return "support vector" if problem.outcome is Outcome.OPTIMAL else "conflicting row"
 
 
 def _hyperplane(answer: "Answer | None", d: int) -> Array | None:
@@ -98,8 +109,15 @@ def _hyperplane(answer: "Answer | None", d: int) -> Array | None:
     return plane if len(plane) == d + 1 and np.isfinite(plane).all() and plane[:d].any() else None
 
 
-def _draw(ax: Axes, problem: ProblemRecord, picture: Picture, lines: Lines) -> None:
+def _draw(ax: Axes, problem: ProblemRecord, picture: Picture, lines: Lines) -> list[Point]:
     names = ("widest direction", "across it") if picture.projected else ("x₁", "x₂")
+    is_conflict = problem.outcome is Outcome.NON_SEPARABLE
+    is_about_origin = is_conflict and problem.intercept == "none"
+    names = ("x", "") if problem.d == 1 and problem.margin is None else names
+    if is_about_origin:
+        signed = np.array(picture.points) * np.array(picture.labels)[:, None]
+        picture = replace(picture, points=signed.tolist())
+        names = (f"y x, {names[0]}", names[1]) if problem.d > 2 else (f"y {names[0]}", "y x₂")
     if problem.margin is None:
         viewport = Viewport(picture)
     else:
@@ -109,15 +127,22 @@ def _draw(ax: Axes, problem: ProblemRecord, picture: Picture, lines: Lines) -> N
             w, b = problem.w or [], problem.b or 0.0
         viewport = Viewport(picture, _near_margin(picture, np.array(w), b))
         _optimum(ax, viewport, *viewport.plane(w[0], w[1], b), problem)
-    viewport.frame(ax, ("x", "") if problem.d == 1 and problem.margin is None else names)
-    if problem.outcome is Outcome.NON_SEPARABLE:
-        _hulls(ax, viewport)
+    viewport.frame(ax, names)
+    if is_about_origin:
+        _hull(ax, viewport, viewport.points, GREY)
+        _star(ax, viewport, -viewport.origin / viewport.unit, "0 is in the hull")
+    elif is_conflict:
+        for label, (colour, _) in CLASSES.items():
+            _hull(ax, viewport, viewport.points[viewport.labels == label], colour)
+        weights = viewport.weights * (viewport.labels > 0)
+        _star(ax, viewport, weights @ viewport.points / weights.sum(), "in both hulls")
     viewport.rows(ax, viewport.weights > 0)
     for pen, line in lines:
         normal, intercept = viewport.plane(*line)
         if normal.any() and np.isfinite([*normal, intercept]).all():
             style: Any = pen.style | {"marker": "", "linewidth": 1.0, "zorder": 5}
             ax.plot(*viewport.ends(normal, intercept).T, **style)
+    return viewport.listing(viewport.weights > 0, _role(problem), weight=picture.weights)
 
 
 def _near_margin(picture: Picture, w: Array, b: float) -> Array:
@@ -138,7 +163,7 @@ def _near_margin(picture: Picture, w: Array, b: float) -> Array:
 
 def _optimum(ax: Axes, viewport: Viewport, w: Array, b: float, problem: ProblemRecord) -> None:
     below, above = viewport.ends(w, b, -1), viewport.ends(w, b, 1)
-    ax.fill(*np.vstack([below, above[::-1]]).T, color="#f1f3f6", zorder=0)
+    ax.fill(*np.vstack([below, above[::-1]]).T, color=WASH, zorder=0)
     for ends in (below, above):
         ax.plot(*ends.T, **BOUNDARY)
     ax.plot(*viewport.ends(w, b).T, **HYPERPLANE)
@@ -166,21 +191,19 @@ def _optimum(ax: Axes, viewport: Viewport, w: Array, b: float, problem: ProblemR
         ax.annotate("", tuple(spot + step), tuple(spot - step), arrowprops=arrow, zorder=6)
 
 
-def _hulls(ax: Axes, viewport: Viewport) -> None:
-    for label, (colour, _) in CLASSES.items():
-        own = viewport.points[viewport.labels == label]
-        # Qhull's joggle copes with rows on one line; it needs three rows or more.
-        own = np.tile(own, (3, 1))
-        corners = own[
-            ConvexHull((own - viewport.middle) / viewport.span + 1, qhull_options="QJ").vertices
-        ]
-        ax.fill(*corners.T, facecolor=f"{colour}38", edgecolor=colour, linewidth=1.2)
-    positive = viewport.labels > 0
-    x, y = viewport.weights[positive] @ viewport.points[positive]
+def _hull(ax: Axes, viewport: Viewport, points: Array, colour: str) -> None:
+    # Qhull's joggle copes with rows on one line; it needs three rows or more.
+    points = np.tile(points, (3, 1))
+    hull = ConvexHull((points - viewport.middle) / viewport.span + 1, qhull_options="QJ")
+    ax.fill(*points[hull.vertices].T, facecolor=f"{colour}38", edgecolor=colour, linewidth=1.2)
+
+
+def _star(ax: Axes, viewport: Viewport, point: Array, text: str) -> None:
+    x, y = point
     if viewport.is_flat:
         ax.plot([x, x], [-1, 1], color=INK, linewidth=0.8)
         y = 0
     ax.plot(x, y, "*", color=INK, mec="white", mew=0.8, ms=14, zorder=6)
     side = 1 if x < viewport.middle[0] else -1
     place: Any = {"textcoords": "offset points", "ha": "left" if side > 0 else "right"}
-    ax.annotate("in both hulls", (x, y), (10 * side, -3), zorder=7, **place, **LABEL)
+    ax.annotate(text, (x, y), (10 * side, -3), zorder=7, **place, **LABEL)

@@ -16,8 +16,8 @@ from marginbench.datasets import generate
 from marginbench.datasets.arrays import Array
 
 from ..store.records import Picture, ProblemRecord
-from . import formatting
-from .figures import GREY, INK, Gallery, Panel
+from . import formatting, formulations
+from .figures import GREY, INK, Gallery, Panel, Point
 from .geometry import BOUNDARY
 from .viewport import CLASSES, Viewport
 
@@ -79,6 +79,8 @@ def gallery(problems: list[ProblemRecord]) -> Gallery:
         return float(found[2][-1].radius / found[1].span[1])
 
     planar = [p for p in problems if p.d == 2 and p.C is None and p.margin and p.picture and p.w]
+    planar = list(filter(formulations.is_default, planar))  # the steps move b at no cost
+    has_others = not all(map(formulations.is_default, problems))
     examples = [
         example(f"{p.name}, from this run", p.picture, p.w)
         for p in sorted(planar, key=lambda p: p.n)[:20]
@@ -86,7 +88,8 @@ def gallery(problems: list[ProblemRecord]) -> Gallery:
     ]
     if not examples:
         made: Any = generate(GENERATED)
-        name = f"{GENERATED}, as this run has no separable two-dimensional problem"
+        name = f"{GENERATED}, as this run has no picture of a separable two-dimensional problem"
+        name += " of that formulation" * has_others
         name += " with a margin wide enough to see" * bool(planar)
         examples = [example(name, Picture(made.X.tolist(), made.y.tolist(), []), made.w)]
     source, viewport, found = max(examples, key=clarity)
@@ -99,15 +102,17 @@ def gallery(problems: list[ProblemRecord]) -> Gallery:
         "The constraint y (w·x + b) ≥ 1 says that a ball of radius 1/‖w‖ about each row stays on"
         " its own side of the hyperplane. To minimise ‖w‖ is to make the balls as large as they can"
         " be, and their diameter 2/‖w‖ is then the margin. Balls that touch are outlined, and a"
-        f" dashed line is the hyperplane of the step before. Computed from {source}."
+        " dashed line is the hyperplane of the step before."
     )
+    text += " This is the hard margin with a free intercept and no weights." * has_others
+    text += f" Computed from {source}."
     return Gallery("why", "Why this is the maximum margin", text, panels, columns=2)
 
 
-def _draw(viewport: Viewport, step: Step, before: Step | None, ax: Axes) -> None:
+def _draw(viewport: Viewport, step: Step, before: Step | None, ax: Axes) -> list[Point]:
     viewport.frame(ax, ("x₁", "x₂"))
     touches = step.touches(viewport.points)
-    for label, (colour, _) in CLASSES.items():
+    for label, (colour, marker) in CLASSES.items():
         for rows, look in (
             (~touches, {"facecolor": f"{colour}40", "edgecolor": colour, "linewidth": 0.6}),
             (touches, {"facecolor": f"{colour}d0", "edgecolor": INK, "linewidth": 1, "zorder": 2}),
@@ -117,8 +122,12 @@ def _draw(viewport: Viewport, step: Step, before: Step | None, ax: Axes) -> None
             if len(centres):
                 ax.add_collection(EllipseCollection(size, size, 0, **place, **look), autolim=False)  # type: ignore[arg-type]
         ax.plot(
-            *viewport.points[viewport.labels == label].T, ".", color=GREY, ms=2.5, mew=0, zorder=3
+            *viewport.points[viewport.labels == label].T, marker, color=GREY, ms=2, mew=0, zorder=3
         )
     if before:
         ax.plot(*viewport.ends(before.u, -before.level).T, **BOUNDARY, zorder=3)
     ax.plot(*viewport.ends(step.u, -step.level).T, color=INK, linewidth=1.6, zorder=4)
+    unit = viewport.unit[0]
+    distances = ((viewport.points @ step.u - step.level) * unit).tolist()
+    radii = [step.radius * unit] * len(distances)
+    return viewport.listing(touches, "touching ball", distance=distances, radius=radii)

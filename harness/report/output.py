@@ -25,7 +25,8 @@ SIGNATURE = re.compile(
     r"|# marginbench report\n"
     r"|% Tables from marginbench"
     r"|problem,solver,accuracy,verdict,error,seconds,"
-    r"|([^\n]*─\n.*)?\n[\d,]+ solvers? on [\d,]+ problems?: [\d,]+ of [\d,]+ cells? verified\.",
+    r"|((Hard margin|Soft margin|No solution|Unchecked)[ ,].*)?"
+    r"\n[\d,]+ solvers? on [\d,]+ problems?: [\d,]+ of [\d,]+ cells? verified\.",
     re.DOTALL,
 )
 ENDS = 2048  # bytes at each end of a file, which hold its signature
@@ -50,7 +51,8 @@ def check(path: Path, run: Run) -> None:
         raise InputError(
             f"{path}: a report cannot be written as {path.suffix};"
             f" use {formatting.series([*SUFFIXES, '.txt'], 'or')}"
-            + hint * (path.suffix.lower() == ".pdf")
+            + hint
+            * (path.suffix.lower() == ".pdf")
         )
     spare_data(path, run)
     if file.is_file() and (ends := _ends(file)) and not SIGNATURE.match(ends):

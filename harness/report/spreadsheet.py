@@ -1,8 +1,10 @@
 """The report as CSV: a row for each cell, with its numbers in full."""
 
 import io
+from collections.abc import Iterable, Sequence
 from csv import writer
 from pathlib import Path
+from typing import Any
 
 from ..store.records import COLUMNS, rows
 from . import formatting
@@ -10,9 +12,13 @@ from .summary import Summary
 
 
 def csv(summary: Summary, out: Path | None) -> str:
+    return sheet(COLUMNS, rows(summary.run))
+
+
+def sheet(columns: Sequence[str], records: Iterable[dict[str, Any]]) -> str:
     table = writer(text := io.StringIO(), lineterminator="\n")
-    table.writerow(COLUMNS)
-    table.writerows(map(_inert, row.values()) for row in rows(summary.run))
+    table.writerow(columns)
+    table.writerows((_inert(record.get(key)) for key in columns) for record in records)
     return text.getvalue()
 
 

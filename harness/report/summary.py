@@ -1,22 +1,25 @@
 """What a run shows, worked out once for every format."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean
 
-from ..store.records import Cell, ProblemRecord, Run, Rung
-from ..verdicts import IGNORED_TOL, LADDER, Outcome, Verdict
-from . import formatting
+from ..store.records import Cell, ProblemRecord, Run
+from ..verdicts import Outcome, Verdict
+from . import claims, formatting, formulations
 from .ranking import Standing, rank
+from .replicates import Entry, Row, fold, timed
 
 HARD, SOFT, NO_SOLUTION, UNCHECKED = "Hard margin", "Soft margin", "No solution", "Unchecked"
-FAR = 0.1  # an error that no reading of a tolerance excuses
 
 
 @dataclass
 class Ranking:
-    kind: str  # HARD or SOFT
+    kind: "Kind"
     accuracy: float
-    problems: list[ProblemRecord]
+    rows: list[Row]
     standings: list[Standing]
 
     @property
@@ -29,74 +32,135 @@ class Ranking:
 
     @property
     def title(self) -> str:
-        return f"{self.kind}, accuracy {formatting.accuracy(self.accuracy)}"
+        return f"{self.kind.title}, accuracy {formatting.accuracy(self.accuracy)}"
 
 
-class Summary:
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self._cells = {(c.problem, c.digest, c.solver, c.accuracy): c for c in run.cells}
-        slowest_first = sorted(filter(timed, run.cells), key=lambda c: -(c.seconds or 0))
-        self._fastest = {(c.problem, c.digest, c.accuracy): c.seconds for c in slowest_first}
-        self.accuracies = sorted({c.accuracy for c in run.cells}, reverse=True)
-        self.is_finished = len(run.cells) >= run.planned
-        self.verdicts = Counter(c.verdict for c in run.cells)
-        self.solvers = list(dict.fromkeys(c.solver for c in run.cells))
+@dataclass(eq=False)
+class Kind:
+    """The problems that share a table and, if they have a solution, a ranking."""
 
-        started = {(c.problem, c.digest) for c in run.cells}
-        kinds: dict[str, list[ProblemRecord]] = {HARD: [], SOFT: [], NO_SOLUTION: [], UNCHECKED: []}
-        for problem in run.problems:
-            if (problem.name, problem.digest) in started or problem.outcome is Outcome.ONE_CLASS:
-                kinds[_kind(problem)].append(problem)
-        self.kinds = {kind: problems for kind, problems in kinds.items() if problems}
-        self.problems = [p for problems in self.kinds.values() for p in problems]
+    name: str  # HARD, SOFT, NO_SOLUTION or UNCHECKED
+    formulation: str
+    rows: list[Row]
+    rankings: list[Ranking] = field(default_factory=list)
 
-        slowest = max((t for c in run.cells for t in timed(c)), default=0.0)
-        self.penalty = max(run.settings.get("timeout") or 0.0, slowest)
-        rankings = (self._ranking(kind, a) for kind in (HARD, SOFT) for a in self.accuracies)
-        self.rankings = [r for r in rankings if r.problems]
-        places: Counter[str] = Counter()
-        for ranking in self.rankings:
-            places.update({s.solver: place for place, s in enumerate(ranking.standings)})
-        self.solvers.sort(key=lambda solver: places[solver])
+    @property
+    def title(self) -> str:
+        return f"{self.name}, {self.formulation}" if self.formulation else self.name
 
-        claims = {
-            s: [(p, why) for p in self.problems if (why := false_claim(self.cells(p, s)))]
-            for s in self.solvers
-        }
-        worst_first = sorted(claims, key=lambda s: -len(claims[s]))
-        self.false_claims = {s: claims[s] for s in worst_first if claims[s]}
+    @property
+    def example(self) -> ProblemRecord:
+        return self.rows[0].records[0]
 
-    def cell(self, problem: ProblemRecord, solver: str, accuracy: float) -> Cell | None:
-        return self._cells.get((problem.name, problem.digest, solver, accuracy))
 
-    def cells(self, problem: ProblemRecord, solver: str) -> list[Cell]:
-        """From the loosest accuracy to the tightest."""
-        return [c for a in self.accuracies if (c := self.cell(problem, solver, a))]
+@dataclass(eq=False)
+class Group:
+    """A formulation's problems, and the solvers that took part, best first."""
 
-    def samples(self, problem: ProblemRecord, solver: str, accuracy: float) -> list[float]:
-        return timed(self.cell(problem, solver, accuracy))
+    formulation: str  # in words; empty for the default
+    kinds: list[Kind]
+    solvers: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # on every problem, and so left out
 
-    def fastest(self, problem: ProblemRecord, accuracy: float) -> float | None:
-        return self._fastest.get((problem.name, problem.digest, accuracy))
+    @property
+    def title(self) -> str:
+        return self.formulation or "hinge loss, free intercept"
 
-    def is_fastest(self, problem: ProblemRecord, cell: Cell | None) -> bool:
-        return bool(cell and timed(cell) and cell.seconds == self.fastest(problem, cell.accuracy))
+    @property
+    def rows(self) -> list[Row]:
+        return [row for kind in self.kinds for row in kind.rows]
+
+    @property
+    def rankings(self) -> list[Ranking]:
+        return [ranking for kind in self.kinds for ranking in kind.rankings]
 
     def bands(self, width: int) -> list[list[str]]:
-        """The solvers in even groups of at most `width`; raw variants, if need be, come last."""
-        groups = [self.solvers]
+        """The solvers in even parts of at most `width`; raw variants, if need be, come last."""
+        sets = [self.solvers]
         if len(self.solvers) > width:
             raw = [s for s in self.solvers if s.endswith("[raw]")]
             rest = [s for s in self.solvers if s not in raw]
             places = {f"{s}[raw]": k for k, s in enumerate(rest)}
-            groups = [rest, sorted(raw, key=lambda s: places.get(s, len(rest)))]
+            sets = [rest, sorted(raw, key=lambda s: places.get(s, len(rest)))]
         bands = []
-        for group in filter(None, groups):
-            parts = -(-len(group) // width)
-            step = -(-len(group) // parts)
-            bands += [group[k : k + step] for k in range(0, len(group), step)]
+        for solvers in filter(None, sets):
+            parts = -(-len(solvers) // width)
+            step = -(-len(solvers) // parts)
+            bands += [solvers[k : k + step] for k in range(0, len(solvers), step)]
         return bands
+
+
+class Summary:
+    """A solver's name stands for all its seeds, as a Row does for a problem's."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.accuracies = sorted({c.accuracy for c in run.cells}, reverse=True)
+        self.is_finished = len(run.cells) >= run.planned
+        self.verdicts = Counter(c.verdict for c in run.cells)
+        self.seeds = fold(c.solver for c in run.cells)
+        self.groups = _groups(run)
+        self.is_default = not any(group.formulation for group in self.groups)
+        self.kinds = [kind for group in self.groups for kind in group.kinds]
+        self.rows = [row for kind in self.kinds for row in kind.rows]
+        self.problems = [record for row in self.rows for record in row.records]
+
+        self._cells = {(c.problem, c.digest, c.solver, c.accuracy): c for c in run.cells}
+        self._entries = dict(self._fold())
+        self._fastest: dict[tuple[Row, float], float] = {}
+        for (row, _, accuracy), entry in self._entries.items():
+            if (seconds := entry.seconds) is not None:
+                self._fastest[row, accuracy] = min(seconds, self.fastest(row, accuracy) or seconds)
+
+        slowest = max((t for c in run.cells for t in timed(c)), default=0.0)
+        self.penalty = max(run.settings.get("timeout") or 0.0, slowest)
+        for group in self.groups:
+            self._rank(group)
+        self.rankings = [ranking for group in self.groups for ranking in group.rankings]
+        self.solvers = _best_first(list(self.seeds), self.rankings)
+
+    def entry(self, row: Row, solver: str, accuracy: float) -> Entry | None:
+        return self._entries.get((row, solver, accuracy))
+
+    def entries(self, row: Row, solver: str) -> list[Entry]:
+        """From the loosest accuracy to the tightest."""
+        return [e for a in self.accuracies if (e := self.entry(row, solver, a))]
+
+    def trials(self, row: Row, solver: str) -> list[list[Cell]]:
+        """The cells of each replicate, from the loosest accuracy to the tightest."""
+        found = defaultdict(list)
+        for entry in self.entries(row, solver):
+            for cell in entry.cells:
+                found[cell.problem, cell.solver].append(cell)
+        return list(found.values())
+
+    def cells(self, rows: list[Row], solver: str) -> list[Cell]:
+        return [c for row in rows for entry in self.entries(row, solver) for c in entry.cells]
+
+    def fastest(self, row: Row, accuracy: float) -> float | None:
+        return self._fastest.get((row, accuracy))
+
+    def is_fastest(self, row: Row, entry: Entry | None) -> bool:
+        if not entry or entry.seconds is None:
+            return False
+        return entry.seconds == self.fastest(row, entry.accuracy)
+
+    @property
+    def has_replicates(self) -> bool:
+        return len(self.rows) < len(self.problems) or any(s[1:] for s in self.seeds.values())
+
+    @cached_property
+    def false_claims(self) -> dict[str, dict[Row, list[tuple[Cell, str]]]]:
+        """By solver, most first, and by problem: a cell of each such replicate, and its fault."""
+        found: dict[str, dict[Row, list[tuple[Cell, str]]]] = defaultdict(dict)
+        for solver, row, cells in self._trials():
+            if how := claims.false_claim(cells):
+                found[solver].setdefault(row, []).append((cells[0], how))
+        return dict(sorted(found.items(), key=lambda item: -len(item[1])))
+
+    @cached_property
+    def untested_claims(self) -> Counter[str]:
+        return Counter(solver for solver, _, cells in self._trials() if claims.is_untested(cells))
 
     @property
     def scope(self) -> str:
@@ -104,9 +168,11 @@ class Summary:
         done, verified = len(self.run.cells), self.verdicts[Verdict.VERIFIED]
         text = (
             f"{formatting.count(len(self.solvers), 'solver')} on"
-            f" {formatting.count(len(self.problems), 'problem')}:"
+            f" {formatting.count(len(self.rows), 'problem')}:"
             f" {verified:,} of {formatting.count(done, 'cell')} verified."
         )
+        if self.has_replicates:
+            text += " Each seed has cells of its own."
         if self.run.settings.get("jobs", 1) != 1:
             text += " Several problems ran at a time, which affects timings."
         if not self.is_finished:
@@ -116,46 +182,92 @@ class Summary:
             )
         return text
 
-    def _ranking(self, kind: str, accuracy: float) -> Ranking:
+    def _trials(self) -> Iterator[tuple[str, Row, list[Cell]]]:
+        return (
+            (s, r, cells) for s in self.solvers for r in self.rows for cells in self.trials(r, s)
+        )
+
+    def _cell(self, problem: ProblemRecord, solver: str, accuracy: float) -> Cell | None:
+        return self._cells.get((problem.name, problem.digest, solver, accuracy))
+
+    def _fold(self) -> Iterator[tuple[tuple[Row, str, float], Entry]]:
+        row_of = {(p.name, p.digest): row for row in self.rows for p in row.records}
+        solver_of = {name: solver for solver, group in self.seeds.items() for name in group}
+        found = defaultdict(list)
+        for c in self.run.cells:
+            found[row_of[c.problem, c.digest], solver_of[c.solver], c.accuracy].append(c)
+        for (row, solver, accuracy), cells in found.items():
+            seeds = len(self._seeds_in(cells, solver))
+            yield (row, solver, accuracy), Entry(cells, len(row.records) * seeds)
+
+    def _seeds_in(self, cells: list[Cell], solver: str) -> list[str]:
+        """Those that were to run where these cells did. Suites may differ in a solver's seeds."""
+        is_known = self.is_finished and cells
+        return list({c.solver for c in cells}) if is_known else self.seeds[solver]
+
+    def _rank(self, group: Group) -> None:
+        solvers = list(self.seeds)
+        if not self.is_default:
+            verdicts = {s: {c.verdict for c in self.cells(group.rows, s)} for s in solvers}
+            if tried := [s for s in solvers if verdicts[s] - {Verdict.SKIPPED}]:
+                group.skipped = [s for s in solvers if verdicts[s] == {Verdict.SKIPPED}]
+                solvers = tried
+        for kind in group.kinds:
+            if kind.name in (HARD, SOFT):
+                rankings = (self._ranking(kind, solvers, a) for a in self.accuracies)
+                kind.rankings = [r for r in rankings if r.rows]
+        group.solvers = _best_first(solvers, group.rankings)
+
+    def _ranking(self, kind: Kind, solvers: list[str], accuracy: float) -> Ranking:
+        everyone = [name for seeds in self.seeds.values() for name in seeds]
+
         def counts(problem: ProblemRecord) -> bool:
-            cells = [self.cell(problem, solver, accuracy) for solver in self.solvers]
+            cells = [self._cell(problem, name, accuracy) for name in everyone]
             was_tried = any(c and c.verdict is not Verdict.SKIPPED for c in cells)
             return was_tried and (self.is_finished or all(cells))
 
-        problems = list(filter(counts, self.kinds.get(kind, [])))
-        samples = {s: [self.samples(p, s, accuracy) for p in problems] for s in self.solvers}
-        return Ranking(kind, accuracy, problems, rank(samples, self.penalty) if problems else [])
+        def replicates(row: Row, solver: str) -> list[list[float]]:
+            entry = self.entry(row, solver, accuracy)
+            seeds = self._seeds_in(entry.cells if entry else [], solver)
+            return [timed(self._cell(p, name, accuracy)) for p in counted[row] for name in seeds]
+
+        counted = {row: kept for row in kind.rows if (kept := list(filter(counts, row.records)))}
+        samples = {s: [replicates(row, s) for row in counted] for s in solvers}
+        return Ranking(
+            kind, accuracy, list(counted), rank(samples, self.penalty) if counted else []
+        )
 
 
-def timed(cell: Cell | None) -> list[float]:
-    """The only way to a cell's times: there are none unless it is verified."""
-    return cell.samples if cell and cell.verdict is Verdict.VERIFIED else []
-
-
-def ladder(cells: list[Cell]) -> list[Rung]:
-    """The one ladder that a solver's cells on a problem share."""
-    return max((c.ladder for c in cells), key=len, default=[])
-
-
-def false_claim(cells: list[Cell]) -> str:
-    """How a solver claimed success on a problem while wrong, if it did.
-
-    A loose tolerance, a ladder cut short, or the solver's own "I gave up" is no false claim.
-    """
-    for cell in cells:
-        if cell.verdict is Verdict.WRONG and cell.converged is not False:
-            return formatting.cut(cell.reason) or "Its answer is wrong."
-    rungs = ladder(cells)
-    tols = [r.tol for r in rungs]
-    is_whole = LADDER[-1] in tols or tols == [IGNORED_TOL]
-    if is_whole and any(c.verdict is Verdict.INACCURATE for c in cells):
-        best = min((r.error for r in rungs if r.error is not None), default=0.0)
-        if rungs[-1].converged and best > FAR:
-            return f"Reports convergence, but its least error is {formatting.number(best, 2)}."
-    return ""
+def _groups(run: Run) -> list[Group]:
+    """The problems that have started, by formulation, with the default one first."""
+    started = {(c.problem, c.digest) for c in run.cells}
+    found: dict[str, dict[str, list[ProblemRecord]]] = defaultdict(
+        lambda: {HARD: [], SOFT: [], NO_SOLUTION: [], UNCHECKED: []}
+    )
+    for problem in run.problems:
+        if (problem.name, problem.digest) in started or problem.outcome is Outcome.ONE_CLASS:
+            found[formulations.words(problem)][_kind(problem)].append(problem)
+    return [
+        Group(words, [Kind(name, words, _rows(of)) for name, of in found[words].items() if of])
+        for words in sorted(found, key=bool)
+    ]
 
 
 def _kind(problem: ProblemRecord) -> str:
     if problem.outcome is Outcome.OPTIMAL:
         return HARD if problem.C is None else SOFT
     return NO_SOLUTION if problem.outcome else UNCHECKED
+
+
+def _rows(problems: list[ProblemRecord]) -> list[Row]:
+    by_name = {p.name: p for p in problems}
+    return [Row(name, [by_name[n] for n in seeds]) for name, seeds in fold(by_name).items()]
+
+
+def _best_first(solvers: list[str], rankings: list[Ranking]) -> list[str]:
+    """By their mean place. Those in no ranking come last."""
+    places = defaultdict(list)
+    for ranking in rankings:
+        for place, standing in enumerate(ranking.standings):
+            places[standing.solver].append(place)
+    return sorted(solvers, key=lambda solver: fmean(places[solver] or [len(solvers)]))

@@ -2,12 +2,16 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from statistics import mode
 
-from ..store.records import Cell, ProblemRecord
-from ..verdicts import Outcome, Verdict
+from ..store.records import Cell
+from ..verdicts import Verdict
 from . import formatting
-from .ranking import SHIFT, Standing, quartiles
-from .summary import NO_SOLUTION, Ranking, Summary, timed
+from .ranking import Standing, quartiles
+from .replicates import Entry, Row, timed
+from .summary import NO_SOLUTION, Group, Kind, Ranking, Summary
+
+RANGE, TALLY = "range", "seeds"  # label the lines under an entry that has replicates
 
 
 class Best(str):
@@ -29,83 +33,79 @@ def answer(summary: Summary) -> Table:
         use = Best(formatting.series([s.solver for s in r.best] or ["none"], "or"))
         _, verified, mean = standing(r, r.standings[0])
         following = ", ".join(s.solver for s in r.next_best) or formatting.NONE
-        table.rows.append([r.kind, formatting.accuracy(r.accuracy), use, verified, mean, following])
+        start = r.kind.title, formatting.accuracy(r.accuracy)
+        table.rows.append([*start, use, verified, mean, following])
     return table
 
 
 def false_claims(summary: Summary) -> Table:
-    rows = [[s, p.name, why] for s, found in summary.false_claims.items() for p, why in found]
+    rows = [
+        [cell.solver, cell.problem, how]
+        for by_row in summary.false_claims.values()
+        for found in by_row.values()
+        for cell, how in found
+    ]
     head = ["Solver", "Problem", "What happened"]
     return Table("Claimed success while wrong", head, "lll", rows)
+
+
+def remarks(summary: Summary) -> Table:
+    """For each solver, its verified cells that have a reason, and the commonest one."""
+    found = defaultdict(list)
+    for cell in summary.run.cells:
+        if cell.reason and cell.verdict is Verdict.VERIFIED:
+            found[cell.solver].append(formatting.cut(cell.reason))
+    rows = [[s, formatting.count(len(said), "cell"), mode(said)] for s, said in found.items()]
+    return Table("Verified, with a remark", ["Solver", "On", "Commonest remark"], "lrl", rows)
 
 
 def standing(ranking: Ranking, s: Standing) -> list[str]:
     """The rank, the problems verified and the mean time."""
     place = f"{'=' * s.tied}{s.rank}" if s.rank else formatting.NONE
+    verified = f"{formatting.share(s.verified)}/{len(ranking.rows)}"
     mean = formatting.ms(s.mean if s.verified else None)
-    return [Best(place) if s.rank == 1 else place, f"{s.verified}/{len(ranking.problems)}", mean]
-
-
-def ranking_rule(summary: Summary) -> str:
-    return (
-        "Solvers are ranked by how many problems they verified, and then by the geometric mean of"
-        f" their median times, shifted by {SHIFT * 1000:g} ms. The mean charges"
-        f" {formatting.number(summary.penalty)} s for each problem that is not verified, so"
-        " failing or skipping never helps. An = marks a tie: the difference is within the noise"
-        " of the repeats. Problems with no solution are not ranked."
-    )
+    return [Best(place) if s.rank == 1 else place, verified, mean]
 
 
 def rankings(summary: Summary) -> list[Table]:
     """For each kind of problem, its accuracies side by side, three to a table."""
     tables = []
     for kind in summary.kinds:
-        of_kind = [r for r in summary.rankings if r.kind == kind]
-        for group in (of_kind[k : k + 3] for k in range(0, len(of_kind), 3)):
-            head, rows = ["Solver"], {s.solver: [s.solver] for s in group[-1].standings}
-            for r in group:
+        for three in (kind.rankings[k : k + 3] for k in range(0, len(kind.rankings), 3)):
+            head, rows = ["Solver"], {s.solver: [s.solver] for s in three[-1].standings}
+            for r in three:
                 head += [f"Rank at {formatting.accuracy(r.accuracy)}", "Verified", "Mean ms"]
                 for s in r.standings:
                     rows[s.solver] += standing(r, s)
-            tables.append(Table(kind, head, "l".ljust(len(head), "r"), list(rows.values())))
+            tables.append(Table(kind.title, head, "l".ljust(len(head), "r"), list(rows.values())))
     return tables
 
 
-def grids(summary: Summary, width: int) -> list[Table]:
+def grids(summary: Summary, group: Group, kind: Kind, width: int) -> list[Table]:
     """Problems by solvers, at most `width` solvers to a table."""
     tables = []
-    for kind, problems in summary.kinds.items():
-        for band in summary.bands(width) or [[]]:
-            head = ["Problem", "Outcome" if kind == NO_SOLUTION else "Margin", "Accuracy", *band]
-            table = Table(kind, head, "l".ljust(len(head), "r"))
-            for problem in problems:
-                start = [problem.name, proof(problem)]
-                if problem.outcome is Outcome.ONE_CLASS:  # which reaches no solver
-                    table.rows.append(start + [formatting.NONE] * (len(band) + 1))
-                    continue
-                for accuracy in summary.accuracies:
-                    cells = (summary.cell(problem, solver, accuracy) for solver in band)
-                    entries = [entry(summary, problem, cell) for cell in cells]
-                    table.rows.append([*start, formatting.accuracy(accuracy), *entries])
-                    start = ["", ""]
-            tables.append(table)
+    for band in group.bands(width) or [[]]:
+        head = ["Problem", "Outcome" if kind.name == NO_SOLUTION else "Margin", "Accuracy", *band]
+        table = Table(kind.title, head, "l".ljust(len(head), "r"))
+        for row in kind.rows:
+            lines = [line for a in summary.accuracies for line in grid_lines(summary, row, band, a)]
+            first, *rest = lines if lines and row.has_cells else [[formatting.NONE] * len(head[2:])]
+            table.rows.append([row.name, formatting.proof(*row.records), *first])
+            table.rows += [["", "", *line] for line in rest]
+        tables.append(table)
     return tables
 
 
-def proof(problem: ProblemRecord) -> str:
-    return (
-        formatting.margin(problem)
-        if problem.outcome is Outcome.OPTIMAL
-        else formatting.proved(problem)
-    )
-
-
-def entry(summary: Summary, problem: ProblemRecord, cell: Cell | None) -> str:
-    return (
-        Best(formatting.entry(cell))
-        if summary.is_fastest(problem, cell)
-        else formatting.entry(cell)
-    )
+def grid_lines(summary: Summary, row: Row, solvers: list[str], accuracy: float) -> list[list[str]]:
+    """A label and the solvers' entries and, if there are replicates, their ranges and tallies."""
+    entries = [summary.entry(row, solver, accuracy) for solver in solvers]
+    times = [
+        Best(e.text) if e and summary.is_fastest(row, e) else e.text if e else formatting.NONE
+        for e in entries
+    ]
+    bands = [RANGE, *(e.band if e else "" for e in entries)]
+    tallies = [TALLY, *(e.tally if e else "" for e in entries)]
+    return [[formatting.accuracy(accuracy), *times], *(x for x in (bands, tallies) if any(x[1:]))]
 
 
 def spread(cell: Cell) -> str:
@@ -116,58 +116,46 @@ def spread(cell: Cell) -> str:
     return f"±{(high - low) / 2 / (middle or 1):.0%}"
 
 
-def details(summary: Summary, problem: ProblemRecord) -> Table:
+def uncertainty(entry: Entry) -> str:
+    """The range of the replicates, or without them the spread of the repeats."""
+    return spread(entry.cells[0]) if entry.planned == 1 else entry.band
+
+
+def details(summary: Summary, group: Group, row: Row) -> list[Table]:
+    """Every cell, in a table for each of the problem's seeds."""
     head = ["Solver", "Accuracy", "Verdict", "ms", "Spread", "Peak memory", "Error", "Margin found"]
-    table = Table(f"{problem.name}: {formatting.proved(problem)}", [*head, "Reason"], "lrlrrrrrl")
-    for solver in summary.solvers:
-        for c in summary.cells(problem, solver):
-            time = formatting.entry(c) if timed(c) else ""
-            measures = (
-                formatting.size(c.peak_bytes),
-                formatting.power(c.error),
-                formatting.number(c.margin, 8),
-            )
-            start = solver, formatting.accuracy(c.accuracy), c.verdict
-            table.rows.append([*start, time, spread(c), *measures, formatting.cut(c.reason)])
-    return table
-
-
-def reasons(summary: Summary, solver: str) -> list[tuple[ProblemRecord, str, list[Cell]]]:
-    """Why a solver's cells have no time, once for the accuracies that share a reason."""
-    found = []
-    for problem in summary.problems:
-        groups = defaultdict(list)
-        for cell in summary.cells(problem, solver):
-            if cell.verdict is not Verdict.VERIFIED:
-                groups[cell.verdict, formatting.cut(cell.reason)].append(cell)
-        found += [(problem, reason, cells) for (_, reason), cells in groups.items()]
-    return found
-
-
-def setup(summary: Summary) -> list[tuple[str, str]]:
-    run, hosts = summary.run, sorted({c.host for c in summary.run.cells} - {""})
-    machine = dict(run.machine)
-    if isinstance(memory := machine.get("memory"), int):
-        machine["memory"] = f"{memory / 2**30:.3g} GiB"
-    facts = {
-        "Started": run.started.replace("T", " "),
-        "Settings": run.settings,
-        "Seeds": "A generated problem's name holds its parameters, and its seed unless that is 0.",
-        "Machine": machine,
-        "Hosts": hosts if len(hosts) > 1 else None,
-        "Versions": run.versions,
+    tables = {
+        p.name: Table(f"{p.name}: {formatting.proved(p)}", [*head, "Reason"], "lrlrrrrrl")
+        for p in row.records
     }
-    return [(name, _spell(value)) for name, value in facts.items() if value]
+    for c in (c for s in group.solvers for cells in summary.trials(row, s) for c in cells):
+        start = c.solver, formatting.accuracy(c.accuracy), c.verdict
+        time = formatting.ms(c.seconds) if timed(c) else ""
+        measures = (
+            formatting.size(c.peak_bytes),
+            formatting.power(c.error),
+            formatting.number(c.margin, 8),
+        )
+        tables[c.problem].rows.append(
+            [*start, time, spread(c), *measures, formatting.cut(c.reason)]
+        )
+    return [table for table in tables.values() if table.rows]
 
 
-def _spell(value: object, key: str = "") -> str:
-    if isinstance(value, dict):
-        given = ((k, v) for k, v in value.items() if v is not None and v is not False)
-        return "; ".join(f"{k} {_spell(v, k)}" for k, v in given)
-    if isinstance(value, list | tuple):
-        return ", ".join(_spell(item, key) for item in value)
-    if not isinstance(value, int | float) or isinstance(value, bool):
-        return str(value)
-    if key == "accuracies":
-        return formatting.accuracy(value)
-    return formatting.number(value, 12) + " s" * (key in ("timeout", "budget", "warm_up"))
+def left_out(summary: Summary, group: Group) -> Table:
+    """Why solvers were skipped on a whole formulation, once for those that share a reason."""
+    found = defaultdict(list)
+    for solver in group.skipped:
+        reason = mode(c.reason for c in summary.cells(group.rows, solver))
+        found[formatting.cut(reason)].append(solver)
+    rows = [[", ".join(solvers), reason] for reason, solvers in found.items()]
+    return Table(f"Skipped throughout: {group.title}", ["Solver", "Reason"], "ll", rows)
+
+
+def outputs(summary: Summary) -> dict[str, list[Cell]]:
+    """What solvers printed, each text once, with the cells that keep it."""
+    found = defaultdict(list)
+    for cell in summary.run.cells:
+        if cell.output.strip():
+            found[cell.output].append(cell)
+    return found

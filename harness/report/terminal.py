@@ -13,14 +13,14 @@ from rich.console import Console, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from ..store.records import Cell, ProblemRecord
-from ..verdicts import Outcome, Verdict
-from . import formatting
-from .summary import Summary, timed
+from ..verdicts import Verdict
+from . import formatting, formulations, notes, tables
+from .replicates import Row
+from .summary import UNCHECKED, Group, Kind, Summary
 
 WIDTH = 100
 NAME_WIDTH = 16  # a longer solver's name is folded
-SHORT = {
+SHORT: dict[str, str] = {
     Verdict.VERIFIED: "ok",
     Verdict.INACCURATE: "inacc",
     Verdict.WRONG: "WRONG",
@@ -73,105 +73,143 @@ def terminal(summary: Summary, out: Path | None) -> str:
 
 
 def _parts(summary: Summary) -> Iterator[RenderableType]:
-    bands = _layout(summary)
-    for kind, problems in summary.kinds.items():
-        for columns in bands:
-            yield from _section(summary, kind, problems, columns)
+    is_short = False
+    for group in summary.groups:
+        bands = _layout(summary, group)
+        is_short |= any(columns.is_short for columns in bands)
+        for kind in group.kinds:
+            for columns in bands:
+                yield from _section(summary, kind, columns)
+        if skipped := notes.skipped(group):
+            yield from (Text(formatting.plain(skipped), "dim"), Text())
     key = "Median milliseconds to an answer proved to be within the accuracy at the left."
-    if any(columns.is_short for columns in bands):
-        seen = (v for v in SHORT if summary.verdicts[v] and v is not Verdict.VERIFIED)
+    if is_short:
+        seen = (v for v in Verdict if summary.verdicts[v] and v is not Verdict.VERIFIED)
         key += f" No time: {', '.join(f'{SHORT[v]} = {v}' for v in seen if v != SHORT[v].lower())}."
     if summary.run.cells:
-        yield Text(key.removesuffix(" No time: ."), "dim")
-    yield from _answer(summary)
+        texts = key.removesuffix(" No time: ."), notes.replicates(summary), notes.solvers(summary)
+        yield from (Text(formatting.plain(text), "dim") for text in texts if text)
+    for group in summary.groups:
+        yield from _answer(group, is_named=not summary.is_default)
+    yield from _faults(summary)
     yield Text()
     yield Text(summary.scope)
 
 
-def _layout(summary: Summary) -> list[Columns]:
+def _layout(summary: Summary, group: Group) -> list[Columns]:
     """The fewest bands that fit, with verdicts in full if there is room."""
-    for most in range(min(len(summary.solvers), WIDTH // 5), 0, -1):
+    texts = {
+        solver: {
+            text
+            for row in group.rows
+            for e in summary.entries(row, solver)
+            for text in (e.text, e.band, e.tally)
+        }
+        for solver in group.solvers
+    }
+    labels = [*map(formatting.accuracy, summary.accuracies)]
+    labels += [tables.RANGE, tables.TALLY] * summary.has_replicates
+    for most in range(min(len(texts), WIDTH // 5), 0, -1):
         for is_short in (False, True):
-            bands = [_columns(summary, band, is_short) for band in summary.bands(most)]
+            indent = max(map(len, labels)) + (not is_short) * 2
+            bands = [_columns(band, texts, indent, is_short) for band in group.bands(most)]
             if all(columns.spare >= 0 for columns in bands):
                 return bands
     return []
 
 
-def _columns(summary: Summary, solvers: list[str], is_short: bool) -> Columns:
+def _columns(
+    solvers: list[str], texts: dict[str, set[str]], indent: int, is_short: bool
+) -> Columns:
     heads, widths = [], []
     for solver in solvers:
         name = formatting.plain(solver)
         parts = re.split(r"(?<=.)(?=\[)", name, maxsplit=1) if is_short else [name]
         heads.append([line for part in parts for line in chop_cells(part, NAME_WIDTH)])
-        cells = (c for p in summary.problems for c in summary.cells(p, solver))
-        widths.append(max(map(cell_len, ["", *heads[-1], *{_entry(c, is_short) for c in cells}])))
-    indent = max(len(formatting.accuracy(a)) for a in summary.accuracies) + (not is_short) * 2
+        entries = (_fit(text, is_short) for text in texts[solver])
+        widths.append(max(map(cell_len, ["", *heads[-1], *entries])))
     return Columns(solvers, heads, widths, indent, is_short)
 
 
-def _entry(cell: Cell | None, is_short: bool) -> str:
-    return SHORT[cell.verdict] if cell and is_short and not timed(cell) else formatting.entry(cell)
+def _fit(text: str, is_short: bool) -> str:
+    """An entry's text, in which a verdict is the last word."""
+    start, space, last = text.rpartition(" ")
+    return start + space + SHORT.get(last, last) if is_short else text
 
 
-def _section(
-    summary: Summary, kind: str, problems: list[ProblemRecord], columns: Columns
-) -> Iterator[Text]:
-    yield Text(f"{kind} ".ljust(WIDTH, "─"), "bold")
+def _section(summary: Summary, kind: Kind, columns: Columns) -> Iterator[Text]:
+    yield Text(f"{formatting.plain(kind.title)} ─".ljust(WIDTH, "─"), "bold")
+    if not summary.is_default and kind.name != UNCHECKED:
+        yield Text(formulations.objective(kind.example), "dim")
     for k in range(max(map(len, columns.heads))):
         yield columns.line("", [Text("".join(head[k : k + 1]), "bold") for head in columns.heads])
-    for problem in problems:
-        name, proved = Text(formatting.plain(problem.name), "cyan"), formatting.proved(problem)
+    for row in kind.rows:
+        name, proved = Text(formatting.plain(row.name), "cyan"), row.proved
         yield name + Text(" " * max(2, WIDTH - name.cell_len - len(proved)) + proved, "default")
-        if problem.outcome is not Outcome.ONE_CLASS:  # which reaches no solver
-            yield from _rows(summary, problem, columns)
+        if row.has_cells:
+            yield from _lines(summary, row, columns)
     yield Text()
 
 
-def _rows(summary: Summary, problem: ProblemRecord, columns: Columns) -> Iterator[Text]:
-    rows: dict[str, list[Text]] = {}
-    for accuracy in summary.accuracies:
-        row = rows[formatting.accuracy(accuracy)] = []
-        for solver in columns.solvers:
-            cell = summary.cell(problem, solver, accuracy)
-            style = STYLES.get(cell.verdict, "yellow") if cell else "dim"
-            if summary.is_fastest(problem, cell):
-                style = "bold green"
-            row.append(Text(_entry(cell, columns.is_short), style))
-    if len(rows) > 1 and all(other == row for other in rows.values()):
-        rows = {"all": row}
-    return (columns.line(label, entries) for label, entries in rows.items())
+def _lines(summary: Summary, row: Row, columns: Columns) -> Iterator[Text]:
+    blocks = {a: tables.grid_lines(summary, row, columns.solvers, a) for a in summary.accuracies}
+    first, *others = (
+        [[(text, type(text)) for text in line[1:]] for line in block] for block in blocks.values()
+    )
+    if others and all(other == first for other in others):
+        accuracy, block = blocks.popitem()
+        block[0][0], blocks = "all", {accuracy: block}
+    for accuracy, block in blocks.items():
+        entries = (summary.entry(row, solver, accuracy) for solver in columns.solvers)
+        styles = [STYLES.get(e.verdict, "yellow") if e else "dim" for e in entries]
+        for label, *texts in block:
+            cells = [
+                Text(_fit(t, columns.is_short), "bold green" if isinstance(t, tables.Best) else s)
+                for t, s in zip(texts, styles, strict=True)
+            ]
+            yield columns.line(label, cells)
 
 
-def _answer(summary: Summary) -> Iterator[RenderableType]:
-    if summary.rankings:
-        table = Table("Which solver", "", "use", "verified", "then", box=None, pad_edge=False)
-        for column in table.columns:
-            column.overflow = "fold"
-        for ranking in summary.rankings:
-            best, total = ranking.best, len(ranking.problems)
-            table.add_row(
-                ranking.kind,
-                formatting.accuracy(ranking.accuracy),
-                Text(formatting.plain(" = ".join(s.solver for s in best) or "none"), "bold"),
-                f"{best[0].verified if best else 0} of {total}",
-                Text(formatting.plain(", ".join(s.solver for s in ranking.next_best))),
-            )
-        yield from (Text(), table)
+def _answer(group: Group, is_named: bool) -> Iterator[RenderableType]:
+    if not group.rankings:
+        return
+    table = Table("Which solver", "", "use", "verified", "then", box=None, pad_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
+    for ranking in group.rankings:
+        table.add_row(
+            ranking.kind.name,
+            formatting.accuracy(ranking.accuracy),
+            Text(formatting.plain(" = ".join(s.solver for s in ranking.best) or "none"), "bold"),
+            f"{formatting.share(ranking.standings[0].verified)} of {len(ranking.rows)}",
+            Text(formatting.plain(", ".join(s.solver for s in ranking.next_best))),
+        )
+    yield Text()
+    if is_named:
+        words = formatting.plain(group.title)
+        yield Text(words[0].upper() + words[1:], "bold cyan")
+    yield table
+
+
+def _faults(summary: Summary) -> Iterator[RenderableType]:
     if idle := list(_never_verified(summary)):
         yield from (Text(), Text("Never verified", "bold"), _pairs(idle))
+    if (remarks := tables.remarks(summary)).rows:
+        rows = [(solver, f"on {count}: {remark}") for solver, count, remark in remarks.rows]
+        yield from (Text(), Text(remarks.title, "bold"), _pairs(rows))
     if summary.false_claims:
         by_count = groupby(summary.false_claims, lambda solver: len(summary.false_claims[solver]))
         rows = [
             (f"on {formatting.count(n, 'problem')}", ", ".join(solvers)) for n, solvers in by_count
         ]
         yield from (Text(), Text("Claimed success while wrong", "bold red"), _pairs(rows))
+        yield Text(formatting.plain(notes.claims_rule(summary)), "dim")
 
 
 def _never_verified(summary: Summary) -> Iterator[tuple[str, str]]:
     """Solvers that may be broken or not installed, each with its commonest reason."""
     for solver in summary.solvers:
-        cells = [c for problem in summary.problems for c in summary.cells(problem, solver)]
+        cells = summary.cells(summary.rows, solver)
         if cells and not any(c.verdict is Verdict.VERIFIED for c in cells):
             tried = [c for c in cells if c.verdict is not Verdict.SKIPPED] or cells
             yield solver, formatting.cut(mode(c.reason or c.verdict for c in tried))

@@ -1,5 +1,7 @@
 """The viewport in which a picture's rows and lines are drawn."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
@@ -8,10 +10,9 @@ from marginbench.datasets.arrays import Array
 
 from ..store.records import Picture
 from . import formatting
-from .figures import ASPECT, INK
+from .figures import ASPECT, BLUE, INK, TAN, Point
 
-# The classes are pale, which leaves the strong colours to the solvers.
-CLASSES = {1: ("#8fb0d1", "o"), -1: ("#d9b48a", "s")}
+CLASSES = {1: (BLUE, "o"), -1: (TAN, "s")}
 
 
 class Viewport:
@@ -22,7 +23,7 @@ class Viewport:
 
     def __init__(self, picture: Picture, seen: Array | None = None) -> None:
         self.points, self.labels = np.array(picture.points), np.array(picture.labels)
-        self.weights = np.array(picture.weights)
+        self.picture, self.weights = picture, np.array(picture.weights)
         seen = self.points if seen is None else seen
         middle, span = (seen.max(axis=0) + seen.min(axis=0)) / 2, np.ptp(seen, axis=0)
         self.is_flat = picture.projected and span[1] <= 1e-12 * span[0]  # as when d = 1
@@ -82,3 +83,16 @@ class Viewport:
                 ].T
                 edge = width * is_outlined
                 ax.plot(x, y, marker, color=colour, mec=INK, mew=edge, ms=size + edge, zorder=3)
+
+    def listing(self, outlined: Array, role: str, **columns: Any) -> list[Point]:
+        """Every row, in the picture's own coordinates. The outlined ones in view are read out."""
+        found, is_read = [], outlined & self.in_view
+        for k in np.argsort(self.points[:, 0]).tolist():
+            (x, y), label = self.picture.points[k], self.picture.labels[k]
+            numbers = {"label": label, "x": x, "y": y} | {c: v[k] for c, v in columns.items()}
+            reading = ""
+            if is_read[k]:
+                reading = f"{role} at ({formatting.number(x, 6)}, {formatting.number(y, 6)})"
+            name = "positive class" if label > 0 else "negative class"
+            found.append(Point(self.points[k, 0], self.points[k, 1], name, numbers, reading))
+        return found

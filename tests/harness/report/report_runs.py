@@ -1,10 +1,11 @@
 """Made-up runs, for the tests and the benchmark of reports. Load it with `runpy.run_path`."""
 
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
 
-from marginbench.datasets import generate
+from marginbench.datasets import generate, names
 from marginbench.harness.checking.projection import picture
 from marginbench.harness.store.records import Cell, ProblemRecord, Run, Rung
 from marginbench.harness.verdicts import ACCURACIES, Outcome, Verdict
@@ -20,9 +21,9 @@ def run_of(problems, cells, planned=None):
     return Run("marginbench run x", started, settings, machine, versions, problems, cells, planned)
 
 
-def problem_of(name, C=None, outcome=Outcome.OPTIMAL, n=100, d=5):
+def problem_of(name, C=None, outcome=Outcome.OPTIMAL, n=100, d=5, **more):
     margin = 0.5 if outcome is Outcome.OPTIMAL else None
-    return ProblemRecord(name, f"{name}{C}", n, d, C, False, outcome, margin)
+    return ProblemRecord(name, f"{name}{C}", n, d, C, False, outcome, margin, **more)
 
 
 def cell_of(problem, solver, result, accuracy=1e-3, **more):
@@ -72,4 +73,42 @@ def busy_run(solvers=None, count=4):
                     result = failures[rng.integers(len(failures))]
                     more["reason"] = f"w is off by {rng.random():.3f} of its length, at row {k}"
                 cells.append(cell_of(problem, solver, result, accuracy, **more))
+    return run_of(problems, cells)
+
+
+TRACEBACK = """iteration 1
+Traceback (most recent call last):
+  File "mine.py", line 2, in solve
+    return cache["<alpha>"]
+KeyError: '<alpha>'"""
+LINEAR_SVC = {"loss": "squared_hinge", "intercept": 1.0}
+
+
+def mixed_run(sizes=(100, 1000)):
+    """Two formulations, with three seeds of each problem and two of `sgd`.
+
+    `LinearSVC` runs on the second formulation alone, and `svc[raw]` and `mine` on the first.
+    """
+    rng = np.random.default_rng(0)
+    solvers = {"exact": 1, "smo": 2, "sgd": 5, "sgd[seed=1]": 6, "svc[raw]": 9, "LinearSVC": 0.5}
+    problems, cells = [], []
+    for own, n, seed in product(({}, LINEAR_SVC), sizes, range(3)):
+        options = {"n": n, "d": 5, "C": 1} | ({"seed": seed} if seed else {}) | own
+        problem = problem_of(names.spell("noisy", options), 1.0, n=n, generated=True, **own)
+        problem.margin += seed / 100
+        problems.append(problem)
+        for (solver, pace), accuracy in product([*solvers.items(), ("mine", 3)], ACCURACIES):
+            seconds = 1e-6 * n * pace * (1 + seed / 4)
+            ladder = [Rung(10.0**-k, seconds * k, 10.0**-k / (2 + seed)) for k in (1, 3, 6)]
+            result = seconds * -np.log10(accuracy) * rng.uniform(1, 1.1, 3)
+            more = {"ladder": ladder, "error": accuracy / (2 + seed), "peak_bytes": 4000 * n}
+            if solver in (("svc[raw]", "mine") if own else ("LinearSVC",)):
+                result, more = Verdict.SKIPPED, {"reason": "it solves another formulation"}
+            elif solver == "mine" and seed == 1:
+                result, more = Verdict.FAILED, {"reason": "KeyError", "output": TRACEBACK}
+            elif solver.startswith("sgd") and accuracy == 1e-6:
+                result, more["reason"] = Verdict.INACCURATE, "w is off by 2e-5 of its length"
+            elif solver == "smo" and seed == 2:
+                more["reason"] = "a repeat missed at tol = 0.1"
+            cells.append(cell_of(problem, solver, result, accuracy, **more))
     return run_of(problems, cells)

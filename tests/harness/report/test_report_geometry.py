@@ -5,12 +5,14 @@ import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.image import imread
+from msgspec.structs import replace
 
 from marginbench.datasets import InputError, generate
 from marginbench.harness import certify
 from marginbench.harness.checking.projection import _three_rows, picture, view
 from marginbench.harness.report import geometry, max_margin
-from marginbench.harness.store.records import ProblemRecord
+from marginbench.harness.store.records import Picture, ProblemRecord
+from marginbench.harness.verdicts import Outcome
 from marginbench.solvers import Answer
 
 
@@ -88,6 +90,29 @@ def test_the_boundaries_drawn_pass_through_the_support_vectors_drawn(name):
         assert abs((rows - start) @ normal).max() < 1e-5
 
 
+def test_with_no_intercept_a_conflict_is_drawn_about_the_origin():
+    # The classes' hulls are far apart, but 0 = ½ (1, 0) + ¼ (0, 2) − ¼ (2, 2).
+    drawn = Picture([[1, 0], [0, 2], [2, 2], [9, 9]], [1, 1, -1, -1], [0.5, 0.25, 0.25, 0])
+    record = ProblemRecord("p", "", 4, 2, None, False, Outcome.NON_SEPARABLE, intercept="none")
+    (panel := geometry.panel(record, drawn, [])).draw(ax := Figure().add_subplot())
+    (hull,), (star,) = ax.patches, (line for line in ax.lines if line.get_marker() == "*")
+    assert {*map(tuple, hull.get_xy())} == {(1, 0), (0, 2), (-9, -9)}
+    assert star.get_xydata().tolist() == [[0, 0]]
+    assert "0 is in the hull of the y x" in panel.note
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("points", [[[2, 0]], [[2, 0], [3, 1], [5, -1]]])
+def test_one_class_has_a_hyperplane_when_there_is_no_intercept(points):
+    drawn = Picture(points, [1] * len(points), [0.25] + [0] * (len(points) - 1))
+    record = ProblemRecord("p", "", len(points), 2, None, False, Outcome.OPTIMAL, 4.0)
+    record.w, record.b, record.intercept = [0.5, 0], 0.0, "none"
+    (panel := geometry.panel(record, drawn, [])).draw(ax := Figure().add_subplot())
+    upright = [line.get_xdata() for line in ax.lines if line.get_marker() == "None"]
+    assert np.array(upright) == pytest.approx(np.array([[-2, -2], [2, 2], [0, 0]]))
+    assert [name for name, _ in panel.key][:2] == ["class +1", "support vector"]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_each_step_to_the_maximum_margin_is_what_its_caption_says(seed):
     problem, optimum = solved(f"separable[n=40,d=2,seed={seed}]")
@@ -105,6 +130,8 @@ def test_each_step_to_the_maximum_margin_is_what_its_caption_says(seed):
 def test_the_steps_use_a_problem_of_the_run_if_one_will_do():
     unfit = [record_of(name) for name in ("xor", "hairline", "overlapping[d=2]", "separable")]
     fit = record_of("offset[d=2,by=1e9]")
+    others = {"intercept": "none"}, {"intercept": 1.0}, {"weighted": True}, {"picture": None}
+    unfit += [replace(fit, name="other", **change) for change in others]
     assert max_margin.GENERATED in max_margin.gallery(unfit).text
     gallery = max_margin.gallery([*unfit, fit])
     assert fit.name in gallery.text
