@@ -43,7 +43,8 @@ def markdown(summary: Summary, out: Path | None) -> str:
     if out:
         from .figures import pens
 
-        galleries, folder = _galleries(summary, pens(summary.solvers)), _folder(out, out.stem)
+        galleries = _galleries(summary, pens(summary.solvers))
+        folder = output.figure_folder(out.parent, out.stem, summary.run, ".svg")
         for gallery in (g for g in galleries if g.panels):
             gallery.save(folder / f"{gallery.key}.svg")
             links[gallery.key] = quote(f"{folder.name}/{gallery.key}.svg")
@@ -56,23 +57,18 @@ def latex(summary: Summary, out: Path | None) -> str:
     if out:
         from .figures import pens
 
-        folder = _folder(out, re.sub(r"\W", "-", out.stem))  # a name that TeX takes as it is
+        stem = re.sub(r"\W", "-", out.stem)  # a name that TeX takes as it is
+        folder = output.figure_folder(out.parent, stem, summary.run, ".pdf", ".csv")
         # Answers' hyperplanes differ in colour alone, so they are left out.
         for gallery in _galleries(summary, pens(summary.solvers, True), has_answers=False):
             for k, panel in enumerate(gallery.panels, 1):
                 path = folder / f"{gallery.key}-{k}.csv"
-                output.spare_data(path, summary.run)
                 start = {"figure": f"{panel.title}; {panel.note}"}
                 points = panel.pdf(path.with_suffix(".pdf"))
                 rows = [start | {"series": p.series} | p.numbers for p in points]
                 path.write_text(spreadsheet.sheet(list(rows[0]), rows), encoding="utf-8")
                 files.append((gallery, panel, f"{folder.name}/{path.stem}"))
     return _fill("report.tex", summary, _latex, files=files, maths=_latex_maths)
-
-
-def _folder(out: Path, stem: str) -> Path:
-    (folder := out.with_name(f"{stem}-figures")).mkdir(exist_ok=True)
-    return folder
 
 
 def _galleries(

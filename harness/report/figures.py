@@ -62,7 +62,8 @@ STYLE: Any = {
 COLUMN = 3.3  # inches, which fits a column of the usual two-column styles
 PAPER_BOX = (0.58, 0.42, 2.58, 2.58 / ASPECT)  # its axes, in inches from the top of the legend
 PAPER: Any = {
-    "font.size": 8,
+    "font.family": ["STIXGeneral", "DejaVu Sans"],  # like a paper's Times, and quick to embed
+    "font.size": 9,
     "lines.linewidth": 1.0,
     "lines.markersize": 4,
     "xtick.color": INK,
@@ -210,7 +211,7 @@ def _legend(figure: Figure, key: Key) -> float:
     em = rcParams["font.size"] / 72
     names = [textwrap.fill(formatting.plain(name), 32) for name, _ in key]
     longest = max(len(line) for name in names for line in name.splitlines() or [""])
-    across = max(1, int(figure.get_figwidth() / (em * (4 + 0.58 * longest))))
+    across = max(1, int(figure.get_figwidth() / (em * (4 + 0.55 * longest))))
     handles = [Line2D([], [], **style) for _, style in key]
     gaps: Any = {
         "handlelength": 2.6,

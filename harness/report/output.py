@@ -29,6 +29,7 @@ SIGNATURE = re.compile(
     r"\n[\d,]+ solvers? on [\d,]+ problems?: [\d,]+ of [\d,]+ cells? verified\.",
     re.DOTALL,
 )
+FIGURE = re.compile(r"(profiles|error-time|sweeps|geometry|why)(-\d+)?")  # a file's stem
 ENDS = 2048  # bytes at each end of a file, which hold its signature
 
 
@@ -54,7 +55,7 @@ def check(path: Path, run: Run) -> None:
             + hint
             * (path.suffix.lower() == ".pdf")
         )
-    spare_data(path, run)
+    _spare_data(path, run)
     if file.is_file() and (ends := _ends(file)) and not SIGNATURE.match(ends):
         raise InputError(
             f"{path} is not a marginbench report and may be a run's input, so it is not"
@@ -62,7 +63,18 @@ def check(path: Path, run: Run) -> None:
         )
 
 
-def spare_data(path: Path, run: Run) -> None:
+def figure_folder(parent: Path, stem: str, run: Run, *suffixes: str) -> Path:
+    """A report's folder, cleared of earlier figures, which may show data that this run does not."""
+    (folder := parent / f"{stem}-figures").mkdir(exist_ok=True)
+    stale = [f for f in folder.iterdir() if f.suffix in suffixes and FIGURE.fullmatch(f.stem)]
+    for file in stale:
+        _spare_data(file, run)
+    for file in stale:
+        file.unlink()
+    return folder
+
+
+def _spare_data(path: Path, run: Run) -> None:
     """Refuse a file that a problem is named for, since even a report can be a run's data."""
     file = path.resolve()
     name = re.compile(rf"(^|[/=]){re.escape(file.name)}($|[\[\],#])")

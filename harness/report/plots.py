@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import groupby
 from statistics import median
 from typing import Any, NamedTuple, TypeVar
 
@@ -186,13 +187,14 @@ class Plots:
         return points
 
     def _rungs(self, row: Row, pen: Pen) -> list[list[Rung]]:
-        """For each tolerance, from loose to tight, the replicates' calls that gave a hyperplane."""
+        """For each rung, from loose to tight, the replicates' calls that gave a hyperplane."""
         found = defaultdict(list)
         for cells in self.summary.trials(row, pen.name):
-            for rung in claims.ladder(cells):
-                if rung.error is not None and rung.seconds > 0:
-                    found[rung.tol].append(rung)
-        return [found[tol] for tol in sorted(found, reverse=True)]
+            for tol, rungs in groupby(claims.ladder(cells), lambda rung: rung.tol):
+                for k, rung in enumerate(rungs):  # several at one tolerance stay apart
+                    if rung.error is not None and rung.seconds > 0:
+                        found[-tol, k].append(rung)
+        return [found[key] for key in sorted(found)]
 
     def _calls(self, row: Row, pen: Pen) -> Iterator[Mark]:
         entries = self.summary.entries(row, pen.name)

@@ -1,4 +1,4 @@
-"""A report of 5,000 cells should build in under 10 s and stay under 5 MB."""
+"""A report of 5,000 cells should build in under 10 s and stay under 5 MB, and grow in step."""
 
 import runpy
 from pathlib import Path
@@ -7,17 +7,21 @@ import pytest
 
 from marginbench.harness.report import FORMATS, render
 
-busy_run = runpy.run_path(str(Path(__file__).parents[1] / "harness/report/report_runs.py"))[
-    "busy_run"
-]
+made = runpy.run_path(str(Path(__file__).parents[1] / "harness/report/report_runs.py"))
+RUNS = {
+    "plain": lambda scale: made["busy_run"](count=128 * scale),
+    "seeds": lambda scale: made["mixed_run"](sizes=range(100, 100 + 40 * scale)),
+}
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_five_thousand_cells(benchmark, format, tmp_path):
-    run = busy_run(count=128)
-    assert len(run.cells) >= 5000
-    benchmark.pedantic(render, (run, format, tmp_path / "report"), rounds=3)
+@pytest.mark.parametrize("kind", RUNS)
+@pytest.mark.parametrize("scale", [1, 10])
+def test_five_thousand_cells(benchmark, format, kind, scale, tmp_path):
+    run = RUNS[kind](scale)
+    assert len(run.cells) >= 4990 * scale
+    benchmark.pedantic(render, (run, format, tmp_path / "report"), rounds=3 if scale == 1 else 1)
     size = sum(file.stat().st_size for file in tmp_path.rglob("*") if file.is_file())
     benchmark.extra_info["bytes"] = size
-    assert size < 5e6
-    assert "xor" in (tmp_path / "report").read_text()  # the last problem
+    assert size < 5e6 * scale
+    assert f"n={run.problems[-1].n}," in (tmp_path / "report").read_text()

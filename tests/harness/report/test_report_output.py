@@ -95,3 +95,11 @@ def test_any_other_suffix_gets_the_terminals_text(name, tmp_path, capsys):
     render(run_on("p"), out=tmp_path / name)
     render(run_on("p"))
     assert (tmp_path / name).read_text() == capsys.readouterr().out
+
+
+def test_an_earlier_reports_figures_go_and_other_files_stay(tmp_path):
+    (folder := tmp_path / "a-figures").mkdir()
+    for name in ("geometry.svg", "geometry-1.pdf", "mine.svg"):
+        (folder / name).write_text("rows")
+    render(run_on("p"), out=tmp_path / "a.md")
+    assert {file.name for file in folder.iterdir()} == {"why.svg", "geometry-1.pdf", "mine.svg"}
