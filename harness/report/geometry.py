@@ -129,7 +129,8 @@ def _draw(ax: Axes, problem: ProblemRecord, picture: Picture, lines: Lines) -> l
         _optimum(ax, viewport, *viewport.plane(w[0], w[1], b), problem)
     viewport.frame(ax, names)
     if is_about_origin:
-        _hull(ax, viewport, viewport.points, GREY)
+        # A flat picture has the classes apart, and their one hull between them.
+        _hull(ax, viewport, viewport.points * [1, not viewport.is_flat], GREY)
         _star(ax, viewport, -viewport.origin / viewport.unit, "0 is in the hull")
     elif is_conflict:
         for label, (colour, _) in CLASSES.items():

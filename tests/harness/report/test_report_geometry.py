@@ -100,6 +100,10 @@ def test_with_no_intercept_a_conflict_is_drawn_about_the_origin():
     assert star.get_xydata().tolist() == [[0, 0]]
     assert "0 is in the hull of the y x" in panel.note
 
+    record.d, drawn = 1, Picture([[1, 0], [3, 0]], [1, -1], [0.75, 0.25], projected=True)
+    geometry.panel(record, drawn, []).draw(ax := Figure().add_subplot())
+    assert {*map(tuple, ax.patches[0].get_xy())} == {(-3, 0), (1, 0)}
+
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("points", [[[2, 0]], [[2, 0], [3, 1], [5, -1]]])
