@@ -73,7 +73,6 @@ def omit(problem: Problem, rng: Generator) -> Copy:
 
 
 INVARIANCES = {f.__name__: f for f in (move, rotate, rescale, reorder, flip, repeat, omit)}
-OF_WEIGHTS = ("repeat", "omit")
 
 
 def _own_weights(problem: Problem) -> Array:

@@ -44,6 +44,12 @@ def spell(name: str, options: Mapping[str, Any]) -> str:
     return f"{name}[{','.join(items)}]" if items else name
 
 
+def with_options(name: str, options: Mapping[str, Any]) -> str:
+    """The name with these options as well, whatever text it has."""
+    added = spell("", options)
+    return f"{name[:-1]},{added[1:]}" if added and name.endswith("]") else name + added
+
+
 def word(v: Any) -> str:
     if isinstance(v, float):
         return f"{v:g}" if float(f"{v:g}") == v else repr(v)

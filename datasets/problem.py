@@ -17,7 +17,9 @@ from .formulation import LARGEST, SMALLEST, ClassWeight, Formulation, Intercept,
 # A soft margin is the hard one once C passes the largest multiplier; few libraries take infinity.
 # Multipliers are at most 2/margin², so on standardised rows this serves margins down to 1.4e-5.
 HARD_C = 1e10
+FAINTEST = 1e-290  # of a C_i: it and its inverse are then far from underflow and overflow
 HASHED = 2**18  # entries hashed at a time
+SIGNS = {"negative": -1, "positive": 1}  # these name a class, whatever its label
 # The fields that no optimum rests on.
 NOTES = {"name", "summary", "features", "lines", "is_generated", "test"}
 
@@ -74,7 +76,9 @@ class Problem:
         lets the rows move.
         """
         B = self.intercept if isinstance(self.intercept, str) else self.intercept / scale
-        return self._copy({"X": X, "C": self.C and self.C * scale**2, "intercept": B})
+        return self._copy(
+            {"X": X, "d": X.shape[1], "C": self.C and self.C * scale**2, "intercept": B}
+        )
 
     def take(self, rows: Any) -> "Problem":
         """The problem on these rows: indices, a slice or a mask. Each keeps its sign and weight."""
@@ -139,6 +143,10 @@ class Problem:
     def finite_C(self, hard_C: float = HARD_C) -> float:
         """C, for a library that has no hard margin."""
         return self.C or hard_C
+
+    def counted(self) -> "Problem":
+        """The same problem without its rows of weight 0."""
+        return self.take(self.weights > 0) if self.is_weighted and not self.weights.all() else self
 
     def extended(self) -> "Problem":
         """The same problem with a penalised intercept as a last column B, whose weight is b / B."""
@@ -215,6 +223,10 @@ class Problem:
             largest = np.inf
         if not largest:
             raise InputError("every row has the weight 0, which leaves no problem")
+        own = np.ones(self.n) if self.sample_weight is None else self.sample_weight
+        counts = (own > 0) & np.where(self.y > 0, *map(bool, self.class_weights[::-1]))
+        if (self.weights[counts] * min(1, self.C or 1) < FAINTEST).any():
+            raise InputError(f"a weight, times C, must be 0 or at least {FAINTEST:g}")
         if not SMALLEST <= largest <= LARGEST:
             raise InputError(
                 f"C times the largest weight is {largest:g}; it must be from {SMALLEST:g} to"
@@ -226,6 +238,8 @@ class Problem:
         for spelled in (lambda v: v), (lambda v: names.value(str(v).strip().casefold())):
             if found := [label for label in self.labels if spelled(label) == spelled(key)]:
                 return found[0]
+        if (sign := SIGNS.get(key)) and sign in self.y:
+            return self.labels[-1 if sign > 0 else 0]
         raise InputError(
             f"there is a class weight for {key!r}, but the labels are"
             f" {' and '.join(map(repr, self.labels))}"

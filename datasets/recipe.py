@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
+import numpy as np
 
 from . import names
 from .errors import InputError
@@ -47,12 +48,19 @@ class Recipe(msgspec.Struct, frozen=True):
         shown: dict[str, Any] = {"C": penalty(self.options.get("C"))} | self.reading
         shown |= Formulation(**{k: v for k, v in self.options.items() if k in FIELDS}).options
         for key, value in shown.items():
-            if isinstance(value, list | tuple):
+            if key == "sample_weight" and np.ndim(value):
+                shown[key] = True
+            elif isinstance(value, list | tuple):
                 shown[key] = "+".join(map(str, value))
             elif key in PATHS and value:
                 shown[key] = Path(value).name
         shown = {key: value for key, value in shown.items() if value is not None}
         return self.prefix + names.spell(Path(self.file).name, shown)
+
+    def reads(self, path: Path) -> bool:
+        """Whether this is one of its files, which nothing may overwrite."""
+        files = filter(None, [self.file, *(self.options.get(key) for key in PATHS)])
+        return path.exists() and any(Path(f).exists() and path.samefile(f) for f in files)
 
     def with_options(self, **options: Any) -> Self:
         return type(self)(self.generator, self.file, self.options | options, self.prefix)

@@ -7,15 +7,17 @@ in brackets, as in `train.csv[C=1,label=class]`.
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
+
+import msgspec
 
 from . import names
 from .errors import InputError, unknown
 from .formulation import Formulation
 from .generators import GENERATORS
-from .problem import Problem
+from .problem import SIGNS, Problem
 from .recipe import Recipe, from_folder
 from .suite import SHARED, SUITES, Suite, distinct, read_suite, seeded
 
@@ -57,6 +59,11 @@ def find(
     ]
     if sources:
         recipes = distinct([seeded(s, seed) for s in sources if isinstance(s, Recipe)])
+        # A name is passed around, and must not show a folder that is none of the project's.
+        recipes = [
+            r if _is_within(r.file, folder) else msgspec.structs.replace(r, prefix="")
+            for r in recipes
+        ]
         yield Found(None, [*recipes, *(s for s in sources if isinstance(s, Problem))])
 
 
@@ -88,6 +95,9 @@ def under(source: Source, own: Formulation) -> Source:
     """The source, with a solver's own formulation in the fields that are still open."""
     if isinstance(source, Problem):
         return source
+    if isinstance(own.class_weight, dict) and own.class_weight.keys() <= {-1, 1}:
+        weights = own.class_weight  # a solver sees the signs, not the labels
+        own = replace(own, class_weight={k: weights[s] for k, s in SIGNS.items() if s in weights})
     return source.with_options(**(asdict(own) | source.objective))
 
 
@@ -117,6 +127,10 @@ def _identify(target: Any, folder: Path) -> Suite | Source:
     if re.search(r"[./]", name):
         raise InputError(f"{name}: no such file")
     raise unknown("suite, generator or file", name, [*SUITES, *GENERATORS])
+
+
+def _is_within(file: str | None, folder: Path) -> bool:
+    return Path(file or "").resolve().is_relative_to(folder.resolve())
 
 
 def _is_data(path: Path) -> bool:

@@ -34,6 +34,7 @@ class Scaling:
             few = sample[:: len(sample) // 32 | 1] - self.centre
             self.variance = np.einsum("ij,ij->j", few, few) / len(few)
         self.radius = float(np.sqrt(self.variance.sum())) or _largest(problem) or 1.0
+        self.sizes = np.sqrt(self.variance + self.centre**2)  # of each column's entries
         self.raw = raw
         self.shift = np.zeros(problem.d)
         self.scale = 1.0
@@ -75,6 +76,7 @@ class Scaling:
             self.shift = self.centre
             X = X - self.shift
         self.centre = self.centre - self.shift
+        self.sizes = np.sqrt(self.variance + self.centre**2)
         return self.problem.in_units(X)
 
     def restore(self, answer: Answer) -> Answer:

@@ -1,23 +1,29 @@
-"""Ours: the averaged stochastic subgradient method on the primal."""
-
-import numpy as np
+"""Ours: SAGA on the primal, averaged; `textbook` is plain averaged subgradient steps."""
 
 from marginbench.datasets import Problem
 
 from ..answer import Answer
-from ..numerics.rows import rows_of
+from ..numerics.program import program_of
 from ..numerics.subgradient import descend
 from ..plugins.function import solver
 from ..scaling import Scaling
+from ..scope import EVERYTHING
 from ._steps import steps_for
 
+SOFT_RATE, HARD_RATE = 1.2, 0.5  # a hard margin's weak penalty forgives less
 
-@solver(detects_non_separable=False)
+
+@solver(scope=EVERYTHING, detects_non_separable=False)
 def solve(
-    problem: Problem, tol: float, raw: bool = False, seed: int = 0, rate: float = 1
+    problem: Problem,
+    tol: float,
+    raw: bool = False,
+    seed: int = 0,
+    rate: float = 1,
+    textbook: bool = False,
 ) -> Answer:
-    scaling = Scaling(problem, raw)
-    X, C = rows_of(scaling.near_origin().X), problem.C or np.inf
-    step = rate * (1.2 if problem.C else 0.5)  # a hard margin's weak penalty forgives less
-    w, b = descend(X, problem.y, C, scaling.centre, scaling.radius, steps_for(tol), seed, step)
+    scaling = Scaling(problem.counted(), raw)
+    P = program_of(scaling.near_origin(), scaling.radius)
+    rate *= HARD_RATE if problem.is_hard else SOFT_RATE
+    w, b = descend(P, scaling.centre, steps_for(tol), seed, rate, not textbook)
     return scaling.restore(Answer(w, b))

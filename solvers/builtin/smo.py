@@ -1,4 +1,4 @@
-"""Ours: sequential minimal optimisation, with a true hard margin."""
+"""Ours: SMO with conjugate directions, which move many multipliers; `textbook` is pairs only."""
 
 from marginbench.datasets import Problem
 
@@ -6,9 +6,10 @@ from ..answer import Answer
 from ..numerics.decomposition import decompose
 from ..plugins.function import solver
 from ..scaling import Scaling
+from ..scope import EVERYTHING
 
 
-@solver()
-def solve(problem: Problem, tol: float, raw: bool = False) -> Answer:
-    scaling = Scaling(problem, raw)
-    return scaling.restore(decompose(scaling.near_origin(), scaling.radius, tol))
+@solver(scope=EVERYTHING)
+def solve(problem: Problem, tol: float, raw: bool = False, textbook: bool = False) -> Answer:
+    scaling = Scaling(problem.counted(), raw)
+    return scaling.restore(decompose(scaling.near_origin(), scaling.radius, tol, not textbook))

@@ -4,8 +4,11 @@ from marginbench.datasets import generate
 
 from .. import get
 
+# Between them they reach every compiled method.
+PROBLEMS = ["separable", "noisy[n=9000]", "wide", "sparse", "binary[d=150]", "zero-w[C=1e6]"]
+
 if __name__ == "__main__":
     for name in "exact", "smo", "sgd":
         print(f"compiling {name}", flush=True)
-        for problem in "noisy[n=3000,d=130]", "sparse", "sparse[n=3000,d=50]":
+        for problem in PROBLEMS:
             get(name)(generate(problem), 0.1)

@@ -1,6 +1,4 @@
-"""A dual active-set method, from any feasible start.
-
-    minimise ½‖Σ β x‖² − Σ β y   subject to   Σ β = 0,  0 ≤ β y ≤ C
+"""A dual active-set method, from any feasible start, for the hinge or a hard margin.
 
 The basis rows lie exactly on the margin. A violating row's β moves, with theirs following, until it
 reaches the margin or a bound; a basis row whose β reaches a bound on the way leaves. This is the
@@ -14,160 +12,185 @@ import numpy as np
 from marginbench.datasets.arrays import Array
 
 from . import qr
-from .jit import compiled, leaf
-from .pricing import refill, working_set
+from .cholesky import backward, forward
+from .jit import compiled, leaf, loop
+from .pricing import WorkingSet, refill, working_set
+from .program import Program, at, clip, limit, residual, row_violation
 from .qr import Basis
-from .rows import Rows, add, add_row, clip, dot, inner, keep_largest, limit, violation
+from .rows import add, add_row, clear, copy, inner, keep_largest
 
 OPTIMAL, UNBOUNDED, STALLED = range(3)
+PRICED, SPARE = 6, 48  # rows in the working set: so many for each in a full basis, and these
+ROUNDS, SWEEPS = 200, 20  # refills of the working set: these, and enough for so many sweeps
+MAX_PRICINGS = 400  # of one working set, which is left once its violation has fallen by
+WORKED = 1e-9
+SHORTLIST = 6  # one in so many of a full basis's count of rows is priced again after each pivot,
+WORTHWHILE = 0.1  # and enters while it violates by this share of the worst
+INDEPENDENT = 1e-12  # the share of a row's squared length that must be new, to start in the basis
+ROUNDING = 2e-15  # of a score, relative to its terms
+CHASING = 1e4  # a violation within this factor of the noise makes it settle for twice as much
+TOO_NOISY = 1e-3  # scores this uncertain prove nothing
+Z, G, A, R, DZ, H, FOLLOW = range(LINES := 7)
 
 
 class State(NamedTuple):
-    X: Rows
-    y: Array
-    C: float
+    """The lines of `vectors` are z = (w, ω), Σ β a over the rows outside the basis, and scratch."""
+
+    P: Program
     centre: Array
-    radius: float
     beta: Array
-    z: Array  # (w, ω)
-    g: Array  # Σ β a over the rows outside the basis
+    vectors: Array
     ray: Array  # a direction in which β can grow for ever, once one is found
     B: Basis
 
 
+class Pivoted(NamedTuple):
+    status: int
+    w: Array
+    b: float
+    ray: Array
+    pivots: int
+    rank: int  # of the basis
+
+
+def pivot(P: Program, centre: Array, beta: Array, first: Array) -> Pivoted:
+    """Improve β in place, trying the rows `first` as the basis. There must be no diagonal term."""
+    n, D = P.X.n, P.X.d + 1
+    S = State(P, centre, beta, np.zeros((LINES, D)), np.zeros(n), qr.empty(n, D))
+    size = min(n, PRICED * min(n, D) + SPARE)
+    status, b, pivots = _optimise(S, working_set(n, size), size, first)
+    return Pivoted(status, S.vectors[Z, :-1], b, S.ray, pivots, int(S.B.size[0]) + (not P.lift))
+
+
 @compiled
-def optimise(
-    X: Rows, y: Array, C: float, centre: Array, radius: float, beta: Array, first: Array
-) -> tuple[int, Array, float, Array]:
-    """Improve β in place, trying the rows `first` as the basis. Returns status, w, b and a ray."""
-    D = X.d + 1
-    B = qr.empty(X.n, D)
-    S = State(X, y, C, centre, radius, beta, np.zeros(D), np.zeros(D), np.zeros(X.n), B)
+def _optimise(S: State, W: WorkingSet, size: int, first: Array) -> tuple[int, float, int]:
     _start(S, first)
-    size = min(X.n, 6 * len(B.rows) + 48)
-    W, everything = working_set(X.n, size), np.zeros(0, np.int64)
-    status, patience = STALLED, 1.0
-    for _ in range(200 + 20 * X.n // size):
+    z, patience, pivots = S.vectors[Z], 1.0, 0
+    for _ in range(ROUNDS + SWEEPS * S.P.X.n // size):
         _settle(S)
-        noise = patience * _noise(S)
-        worst = refill(W, X, y, C, beta, S.z, _intercept(S), everything, size, size // 2, noise, 0)
+        noise, b = patience * _noise(S), _intercept(S)
+        worst = refill(W, S.P, S.beta, z, b, first[:0], size, size // 2, noise, np.int64(0))
         if not worst > noise:
-            status = OPTIMAL if noise < 1e-3 and np.isfinite(inner(S.z, S.z)) else STALLED
-            break
-        if worst * patience < 1e4 * noise:  # chasing rounding errors must end
+            return OPTIMAL if noise < TOO_NOISY and np.isfinite(inner(z, z)) else STALLED, b, pivots
+        if worst * patience < CHASING * noise:  # chasing rounding errors must end
             patience *= 2
-        if not _work(S, W.rows[: W.used[0]], W.keys[: W.used[0]], noise):
-            status = UNBOUNDED
-            break
-    return status, S.z[:-1], _intercept(S), S.ray
+        count = _work(S, W.rows[: W.used[0]], W.keys[: W.used[0]], noise)
+        if count < 0:
+            return UNBOUNDED, b, pivots
+        pivots += count
+    return STALLED, _intercept(S), pivots
 
 
-@compiled
+@loop
 def _start(S: State, first: Array) -> None:
-    total = 0.0
-    for i in range(S.X.n):
+    g, total = S.vectors[G], 0.0
+    for i in range(S.P.X.n):
         if S.beta[i] != 0:
-            add_row(S.beta[i], S.X, i, S.g)
+            add_row(S.beta[i], S.P.X, i, g)
             total += S.beta[i]
-    add(-total, S.centre, S.g)
-    S.g[-1] = total * S.radius
+    add(-total, S.centre, g)
+    g[-1] = total * S.P.lift
     for i in first:
         if S.B.size[0] < len(S.B.rows):
-            a = _lift(S, i)
-            r = a.copy()
-            h = qr.split(S.B, r)
-            if inner(r, r) > 1e-12 * inner(a, a):
+            a, r, h = S.vectors[A], S.vectors[R], S.vectors[H, : S.B.size[0]]
+            _split(S, _lift(S, i, a))
+            if inner(r, r) > INDEPENDENT * inner(a, a):
                 qr.append(S.B, i, h, r)
-                add(-S.beta[i], a, S.g)
+                add(-S.beta[i], a, g)
 
 
-@compiled
-def _lift(S: State, i: int) -> Array:
-    a, extent = np.zeros(len(S.z)), S.B.extent
-    add_row(1.0, S.X, i, a)
+@loop
+def _lift(S: State, i: int, a: Array) -> Array:
+    clear(a)
+    add_row(1.0, S.P.X, i, a)
     add(-1.0, S.centre, a)
-    a[-1] = S.radius
+    a[-1] = S.P.lift
     for j in range(len(a)):
-        extent[j] = max(extent[j], abs(a[j]))
+        S.B.extent[j] = max(S.B.extent[j], abs(a[j]))
     return a
+
+
+@loop
+def _split(S: State, a: Array) -> None:
+    """Write its part across the basis rows to R, and its coordinates along them to H."""
+    copy(1.0, a, S.vectors[R])
+    qr.split(S.B, S.vectors[R], S.vectors[H, : S.B.size[0]])
 
 
 @leaf
 def _intercept(S: State) -> float:
-    return S.z[-1] * S.radius - inner(S.centre, S.z)
+    return S.vectors[Z, -1] * S.P.lift - inner(S.centre, S.vectors[Z])
 
 
-@leaf
-def _violation(S: State, i: int, b: float) -> float:
-    return violation(S.y[i] - b - dot(S.X, i, S.z), S.beta[i], S.y[i], S.C)
-
-
-@leaf
+@loop
 def _noise(S: State) -> float:
     """The violation that rounding alone explains."""
-    b, noise = _intercept(S), 1.0
-    for j in range(S.X.d):
-        noise += abs(S.z[j]) * (S.B.extent[j] + abs(S.centre[j]))
-    noise *= 2e-15
+    z, b, noise = S.vectors[Z], _intercept(S), 1.0
+    for j in range(S.P.X.d):
+        noise += abs(z[j]) * (S.B.extent[j] + abs(S.centre[j]))
+    noise *= ROUNDING
     for i in S.B.rows[: S.B.size[0]]:
-        noise = max(noise, 2 * abs(S.y[i] - b - dot(S.X, i, S.z)))
+        noise = max(noise, 2 * abs(residual(S.P, i, z, b, S.beta)))
     return noise
 
 
-@compiled
-def _work(S: State, rows: Array, keys: Array, noise: float) -> bool:
-    """Optimise over the working set. False if β is unbounded."""
-    few = min(len(rows), 2 + len(S.B.rows) // 6)
-    first = 0.0
-    for _ in range(400):
+@loop
+def _work(S: State, rows: Array, keys: Array, noise: float) -> int:
+    """Optimise over the working set. Returns the pivots, or −1 if β is unbounded."""
+    few = min(len(rows), 2 + len(S.B.rows) // SHORTLIST)
+    z, first, pivots = S.vectors[Z], 0.0, 0
+    for _ in range(MAX_PRICINGS):
         b, worst = _intercept(S), 0.0
         for p in range(len(rows)):
-            keys[p] = _violation(S, rows[p], b)
+            keys[p] = row_violation(S.P, rows[p], z, b, S.beta)
             worst = max(worst, keys[p])
         first = max(first, worst)
-        if worst <= max(noise, 1e-9 * first):
+        if worst <= max(noise, WORKED * first):
             break
         keep_largest(keys, rows, few)
         for _ in range(few):  # pricing a few rows again is cheaper than a wasted pivot
-            b, best, j = _intercept(S), max(noise, 0.1 * worst), -1
+            b, best, j = _intercept(S), max(noise, WORTHWHILE * worst), -1
             for i in rows[:few]:
-                key = _violation(S, i, b)
+                key = row_violation(S.P, i, z, b, S.beta)
                 if key > best:
                     best, j = key, i
             if j < 0:
                 break
             if not _enter(S, j):
-                return False
-    return True
+                return -1
+            pivots += 1
+    return pivots
 
 
-@compiled
+@loop
 def _enter(S: State, j: int) -> bool:
     """Move β_j until row j is optimal. False if nothing stops it."""
-    B, beta = S.B, S.beta
+    P, B, beta, z, g = S.P, S.B, S.beta, S.vectors[Z], S.vectors[G]
     for i in B.rows[: B.size[0]]:
         if i == j:
             return True
-    a = _lift(S, j)
     while True:
-        r = a.copy()
-        h = qr.split(B, r)
-        e = S.y[j] - inner(a, S.z)
-        if B.size[0] == 0:
-            S.z[-1] += e / S.radius
+        a, r, h = S.vectors[A], S.vectors[R], S.vectors[H, : B.size[0]]
+        _split(S, _lift(S, j, a))
+        e = P.y[j] - inner(a, z)
+        if B.size[0] == 0 and P.is_free:
+            z[-1] += e / P.lift
             break
         # Raising β_j by 1 moves z by dz, and the basis rows' β by `follow`.
-        dz, follow, sign = r.copy(), -h, 1.0 if e > 0 else -1.0
-        qr.free_intercept(B, dz, follow)
-        qr.solve(B, follow)
+        dz, follow, sign = S.vectors[DZ], S.vectors[FOLLOW, : len(h)], 1.0 if e > 0 else -1.0
+        copy(1.0, r, dz)
+        copy(-1.0, h, follow)
+        if P.is_free:
+            qr.free_intercept(B, dz, follow)
+        backward(B.R, follow)
         weight = 1.0
         for p in range(len(follow)):
             follow[p], weight = sign * follow[p], weight + abs(follow[p])
         is_dependent = qr.is_noise(B, r, weight)
         if is_dependent:
-            dz[:] = 0.0
+            clear(dz)
         to_margin = np.inf if is_dependent else abs(e) / inner(r, dz)
-        bound = limit(S.y[j], S.C, e)
+        bound = limit(P.y[j], at(P.upper, j), e)
         to_bound = abs(bound - beta[j])
         negligible = qr.NOISE * weight * is_dependent
         step, p = _ratio_test(S, follow, min(to_margin, to_bound), negligible)
@@ -176,8 +199,8 @@ def _enter(S: State, j: int) -> bool:
             for p in range(len(follow)):
                 S.ray[B.rows[p]] = follow[p]
             return False
-        add(sign * step, dz, S.z)
-        add(sign * step, a, S.g)
+        add(sign * step, dz, z)
+        add(sign * step, a, g)
         beta[j] = bound if step == to_bound else beta[j] + sign * step
         _move(S, follow, step, p)
         if step == to_bound:
@@ -185,69 +208,72 @@ def _enter(S: State, j: int) -> bool:
         if p < 0:
             break
     qr.append(B, j, h, r)
-    add(-beta[j], a, S.g)
+    add(-beta[j], a, g)
     return not _has_run_away(S)
 
 
-@leaf
+@loop
 def _has_run_away(S: State) -> bool:
     """Whether β has grown so large that w = Σ β x is lost in its rounding: then β is the ray."""
     rows, weight = S.B.rows[: S.B.size[0]], 0.0
     for i in rows:
         weight += abs(S.beta[i])
-    if S.C < np.inf or weight == 0 or not qr.is_noise(S.B, S.z[:-1], weight):
+    z = S.vectors[Z, : S.P.X.d + (not S.P.is_free)]
+    if S.P.upper[0] < np.inf or weight == 0 or not qr.is_noise(S.B, z, weight):
         return False
     for i in rows:
         S.ray[i] = S.beta[i]
     return True
 
 
-@compiled
+@loop
 def _settle(S: State) -> None:
     """Put the basis rows on the margin, computing z afresh so that no error accumulates."""
     B = S.B
-    while B.size[0]:
+    while B.size[0] or not S.P.is_free:
         k = B.size[0]
-        target = np.empty(k)
+        follow = S.vectors[FOLLOW, :k]
         for p in range(k):
-            target[p] = S.y[B.rows[p]]
-        qr.solve_transposed(B, target)
-        z = S.g.copy()
-        follow = target - qr.split(B, z)
-        add(1.0, np.dot(target, B.Q[:k]), z)
-        qr.free_intercept(B, z, follow)
-        qr.solve(B, follow)
+            follow[p] = S.P.y[B.rows[p]]
+        forward(B.R, follow)
+        z, h = S.vectors[R], S.vectors[H]
+        _split(S, S.vectors[G])
+        for p in range(k):
+            add(follow[p], B.Q[p], z)
+            follow[p] -= h[p]
+        if S.P.is_free:
+            qr.free_intercept(B, z, follow)
+        backward(B.R, follow)
         for p in range(k):
             follow[p] -= S.beta[B.rows[p]]
-        step, p = _ratio_test(S, follow, 1.0, 0.0) if k > 1 else (1.0, -1)
+        step, p = _ratio_test(S, follow, 1.0, 0.0) if k > S.P.is_free else (1.0, -1)
         _move(S, follow, step, p)
         if p < 0:
-            S.z[:] = 0.0
-            add(1.0, z, S.z)
+            copy(1.0, z, S.vectors[Z])
             return
 
 
-@leaf
+@loop
 def _ratio_test(S: State, follow: Array, step: float, negligible: float) -> tuple[float, int]:
     """The longest step, up to `step`, that keeps the basis in its box, and who blocks it."""
     blocker = -1
     for p in range(len(follow)):
         i = S.B.rows[p]
         if abs(follow[p]) > negligible:
-            room = (limit(S.y[i], S.C, follow[p]) - S.beta[i]) / follow[p]
+            room = (limit(S.P.y[i], at(S.P.upper, i), follow[p]) - S.beta[i]) / follow[p]
             if room < step:
                 step, blocker = room, p
     return step, blocker
 
 
-@compiled
+@loop
 def _move(S: State, follow: Array, step: float, blocker: int) -> None:
     for p in range(len(follow)):
         i = S.B.rows[p]
-        S.beta[i] = clip(S.beta[i] + step * follow[p], S.y[i], S.C)
+        y, upper = S.P.y[i], at(S.P.upper, i)
+        moved = limit(y, upper, follow[p]) if p == blocker else S.beta[i] + step * follow[p]
+        S.beta[i] = clip(moved, y, upper)
     if blocker >= 0:
         i = S.B.rows[blocker]
-        S.beta[i] = limit(S.y[i], S.C, follow[blocker])
-        if S.beta[i] != 0:
-            add(S.beta[i], _lift(S, i), S.g)
+        add(S.beta[i], _lift(S, i, S.vectors[DZ]), S.vectors[G])
         qr.drop(S.B, blocker)

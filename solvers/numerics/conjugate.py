@@ -11,8 +11,10 @@ import numpy as np
 
 from marginbench.datasets.arrays import Array
 
-from .jit import compiled, leaf
+from .jit import leaf
 from .rows import add, inner
+
+ALONE = -1  # in place of a partner
 
 
 class Memory(NamedTuple):
@@ -21,7 +23,6 @@ class Memory(NamedTuple):
     sizes: Array  # two integers: the rows and the columns of P that are in use
 
 
-@compiled
 def memory(room: int) -> Memory:
     """With no room, every step is plain SMO."""
     return Memory(np.empty((room, room)), np.empty(room + 2, np.int64), np.zeros(2, np.int64))
@@ -29,13 +30,14 @@ def memory(room: int) -> Memory:
 
 @leaf
 def conjugate(M: Memory, K: Array, i: int, j: int, p: Array, work: Array) -> int:
-    """Write to p the direction of the pair (i, j), on `members`. Returns its length."""
+    """Write to p the direction of the pair (i, j), or of i alone, on `members`. Returns its length."""
     kept, count = M.sizes
+    partner = 0.0 if j == ALONE else 1.0
     for c in range(count):
-        p[c], work[c] = 0.0, K[i, M.members[c]] - K[j, M.members[c]]
+        p[c], work[c] = 0.0, K[i, M.members[c]] - partner * K[j, M.members[c]]
     for r in range(kept):
         add(-inner(M.P[r, :count], work), M.P[r, :count], p)
-    for k, sign in (i, 1.0), (j, -1.0):
+    for k, sign in (i, 1.0), (i if j == ALONE else j, -partner):
         c = 0
         while c < count and M.members[c] != k:
             c += 1

@@ -7,127 +7,149 @@ rising C. Each solution says which rows the next can set aside at a bound.
 
 import numpy as np
 
+from marginbench.datasets import Problem
 from marginbench.datasets.arrays import Array
-from marginbench.datasets.problem import Problem
 
 from ..answer import Answer
 from .conjugate import memory
 from .gram import Gram
 from .jit import compiled
-from .pairs import optimise_block
+from .pairs import FAR, optimise_block
 from .pricing import refill, working_set
-from .rows import Rows, add_row, balance, dot, rows_of, square
+from .program import Program, at, balance, is_hard, program_of, residual, spread
+from .rows import Rows, add_row, square
 
-MAX_BLOCK = 2048
+MAX_BLOCK, SPARE, PARTNERS = 2048, 48, 200  # rows: at most; beyond the free ones; and up to so many
+MEMBERS_ROOM = 256  # rows of a full block that are left for others than the remembered ones
 ROUGH = 0.05  # the tolerance of a stage that only starts the next
+WORKED = 0.1  # a block is left once its violation has fallen to this share
+ZIGZAG = 0.3  # times the free rows squared: the plain steps that cost as much as conjugate ones
+STEPS, STEPS_PER_ROW, BLOCK_STEPS = 10**6, 1000, 100  # before it gives up; a block counts as these
 TOUCHING = 1e-13  # hulls nearer than this share of the data's radius are taken to meet
+STAGED = 500  # rows from which easier problems pay
+GROWTH, SAMPLE, SAMPLE_PER_COLUMN = 3, 200, 10  # of the samples, and the rows of the first
+MILD = 3  # C ‖x‖² under which plain steps converge fast
+RISE = 2.5  # of C, from one stage to the next
+DOUBTFUL = 4  # times √(rows × columns): how many are near enough to the margin to change sides
 ALL = np.zeros(0, np.int64)
 
 
-def decompose(problem: Problem, radius: float, tol: float) -> Answer:
-    smo, n, C = Decomposition(problem, radius, problem.C or np.inf), problem.n, problem.C
-    if C and n > max(problem.d, 500):
-        stride = 1
-        while n > 3 * stride * (10 * problem.d + 200):
-            stride *= 3
-        mild = 3 / radius**2  # under this C, plain steps converge fast
-        smo.C = min(stride * C, mild)
+def decompose(problem: Problem, radius: float, tol: float, is_conjugate: bool) -> Answer:
+    smo, n = Decomposition(problem, radius, is_conjugate), problem.n
+    if (C := float(smo.P.upper.max())) < np.inf and n > max(problem.d, STAGED):
+        stride, mild = 1, MILD / (C * radius**2)
+        while n > GROWTH * stride * (SAMPLE_PER_COLUMN * problem.d + SAMPLE):
+            stride *= GROWTH
+        smo.set_share(min(stride, mild))
         smo.solve(np.arange(0, n, stride), ROUGH)
         while stride > 1:
-            stride //= 3
+            stride //= GROWTH
             rows = np.arange(0, n, stride)
-            smo.solve(smo.restart(rows, min(stride * C, mild)), ROUGH)
-            if stride > 1 or smo.C < C:
+            smo.solve(smo.restart(rows, min(stride, mild)), ROUGH)
+            if stride > 1 or smo.share < 1:
                 smo.solve(rows, ROUGH)
-        while smo.C < C:
+        while smo.share < 1:
             near, _ = smo.doubtful(np.arange(n))
-            smo.raise_C(C)
+            smo.raise_share()
             smo.solve(near, ROUGH)
     return smo.solve(ALL, tol, n if n <= problem.d else 0)  # in wide data most rows end up free
 
 
 class Decomposition:
-    def __init__(self, problem: Problem, radius: float, C: float) -> None:
-        self.problem, self.radius, self.X = problem, radius, rows_of(problem.X)
-        self.C, self.gram = C, Gram(problem.X)
+    def __init__(self, problem: Problem, radius: float, is_conjugate: bool) -> None:
+        self.X, self.is_conjugate, self.gram = problem.X, is_conjugate, Gram(problem.X)
+        self.whole = self.P = program_of(problem, radius)
+        self.share = 1.0  # of each C_i, in the problem at hand
         self.beta, self.w, self.b = np.zeros(problem.n), np.zeros(problem.d), 0.0
-        self.steps_left = 10**6 + 1000 * problem.n
+        self.steps_left = STEPS + STEPS_PER_ROW * problem.n
 
     def solve(self, pool: Array, tol: float, free: int = 0) -> Answer:
         """Optimise over the rows in the pool, leaving the others' β as it is."""
-        X, y, beta, w, C = self.X, self.problem.y, self.beta, self.w, self.C
+        P, X, beta, w = self.P, self.P.X, self.beta, self.w
         W, M = working_set(X.n, min(X.n, MAX_BLOCK)), memory(0)
         taken, held, tol = 0, 0, tol / 2  # a row's share of a pair's violation
         while self.steps_left > 0:
             # Conjugate steps cost more, so they wait until plain ones have cost about as much.
-            rank = min(free, X.d) + 1
-            is_due = taken > 0.3 * rank**2 and rank < MAX_BLOCK / 2
+            most = X.n if P.diag[0] else X.d  # independent directions
+            rank = min(free, most) + 1
+            is_due = self.is_conjugate and taken > ZIGZAG * rank**2 and rank < MAX_BLOCK / 2
             if is_due != bool(len(M.P)):
-                M = memory(min(2 * X.d + 4, X.n, MAX_BLOCK - 256) if is_due else 0)
+                M = memory(min(2 * (most + 2), X.n, MAX_BLOCK - MEMBERS_ROOM) if is_due else 0)
             pinned = max(M.sizes[1], held)
-            size = min(X.n, MAX_BLOCK, max(free + min(free, 200), pinned) + 48)
+            size = min(X.n, MAX_BLOCK, max(free + min(free, PARTNERS), pinned) + SPARE)
             quota = max(1, (size - pinned) // 2)
-            worst = refill(W, X, y, C, beta, w, self.b, pool, size, quota, tol, pinned)
+            worst = refill(W, P, beta, w, self.b, pool, size, quota, tol, pinned)
             if worst <= tol:
                 return Answer(w, self.b)
             rows = W.rows[: W.used[0]]
-            block, e = beta[rows], _residuals(X, y, rows, w, self.b)
-            goal = tol / 2 if size == X.n else max(tol, 0.1 * worst)
-            K = self.gram(rows)
-            steps, shift = optimise_block(K, y[rows], C, block, e, M, goal, 10 * size)
-            free = _apply(X, rows, block, C, beta, w, M.members[: M.sizes[1]])
-            self.b, taken = self.b + shift, taken + steps
+            block, e = beta[rows], _residuals(P, rows, w, self.b, beta)
+            goal = tol / 2 if size == X.n else max(tol, WORKED * worst)
+            K, bounds = self._curvature(rows), spread(P.upper, rows)
+            steps, shift = optimise_block(K, P.y[rows], bounds, P.is_free, block, e, M, goal)
+            free = _apply(P, rows, block, beta, w, M.members[: M.sizes[1]])
+            self.b, taken = self.b + shift if P.is_free else beta.sum() * P.lift**2, taken + steps
             # A block with no pair, as from sorted classes, waits for partners.
             held = 0 if steps else min(len(rows), MAX_BLOCK // 2)
-            self.steps_left -= steps + 100  # a block has a cost of its own
-            if C == np.inf and (total := beta @ y):
+            self.steps_left -= steps + BLOCK_STEPS
+            if is_hard(P) and (total := beta @ P.y):
                 # β / Σ α weighs a point of each hull, and w joins the two.
-                if 2 * np.linalg.norm(w) <= TOUCHING * self.radius * total:
+                size2 = w @ w + (0 if P.is_free else self.b * beta.sum())
+                if not 2 * np.sqrt(size2) > TOUCHING * P.radius * total:
                     return Answer.non_separable()
                 # The best multiple of β. Where the hulls overlap, it makes β grow geometrically.
-                if (stretch := total / (w @ w)) > 2:
+                if (stretch := total / size2) > 2:
                     beta *= stretch
                     w *= stretch
                     self.b, M.sizes[:] = self.b * stretch, 0
         return Answer(w, self.b, converged=False)
 
-    def resume(self, beta: Array, b: float, tol: float, steps: int) -> Answer:
-        """Go on, in place, from a β that is in its box."""
-        balance(beta, self.problem.y, np.argsort(np.abs(beta)))
-        self.beta, self.w, self.b, self.steps_left = beta, beta @ self.problem.X, b, steps
-        return self.solve(ALL, tol, int(((beta != 0) & (np.abs(beta) < self.C)).sum()))
+    def set_share(self, share: float) -> None:
+        self.share, self.P = share, self.whole.scaled(share)
 
-    def raise_C(self, most: float) -> None:
+    def raise_share(self) -> None:
         """Scale β with C, so that rows stay at the bound, unless few are there."""
-        old, at_bound = self.C, np.abs(self.beta) == self.C
+        old, at_bound = self.share, np.abs(self.beta) == self.P.upper
         if 2 * at_bound.sum() <= np.count_nonzero(self.beta):
-            self.C = most
+            self.set_share(1.0)
             return
-        self.C = min(2.5 * old, most)
-        self.beta = np.where(at_bound, self.C * self.problem.y, self.beta / old * self.C)
-        self.w *= self.C / old
+        self.set_share(min(RISE * old, 1.0))
+        self.beta = np.where(at_bound, self.P.upper * self.P.y, self.beta / old * self.share)
+        self.w *= self.share / old
+        self.b *= 1 if self.P.is_free else self.share / old
 
-    def restart(self, rows: Array, C: float) -> Array:
+    def restart(self, rows: Array, share: float) -> Array:
         """Put these rows at the bounds that the present hyperplane suggests; list the doubtful."""
-        y, (near, slack) = self.problem.y, self.doubtful(rows)
-        self.C, self.beta[rows] = C, C * y[rows] * (slack > 0)
-        balance(self.beta, y, np.concatenate([near, rows]))
-        self.w[:] = self.beta @ self.problem.X
+        near, slack = self.doubtful(rows)
+        self.set_share(share)
+        P = self.P
+        self.beta[rows] = spread(P.upper, rows) * P.y[rows] * (slack > 0)
+        if P.is_free:
+            balance(self.beta, P.y, np.concatenate([near, np.setdiff1d(rows, near, True)]))
+        else:
+            self.b = self.beta.sum() * P.lift**2
+        self.w[:] = self.beta @ self.X
         return near
 
     def doubtful(self, rows: Array) -> tuple[Array, Array]:
         """Those of the rows that are nearest to the margin, and 1 − y f(x) for all of them."""
-        X, y = self.X, self.problem.y
-        slack = _residuals(X, y, rows, self.w, self.b) * y[rows]
-        count = min(len(rows) - 1, int(4 * np.sqrt(len(rows) * (X.d + 1))))
-        return np.sort(rows[np.argpartition(_distances(X, rows, slack), count)[:count]]), slack
+        P = self.P
+        slack = _residuals(P, rows, self.w, self.b, self.beta) * P.y[rows]
+        count = min(len(rows) - 1, int(DOUBTFUL * np.sqrt(len(rows) * (P.X.d + 1))))
+        return np.sort(rows[np.argpartition(_distances(P.X, rows, slack), count)[:count]]), slack
+
+    def _curvature(self, rows: Array) -> Array:
+        P, K = self.P, self.gram(rows)
+        if P.diag[0] or (P.lift and not P.is_free):
+            K = K + (0 if P.is_free else P.lift**2)
+            K[np.diag_indices_from(K)] += spread(P.diag, rows)
+        return K
 
 
 @compiled
-def _residuals(X: Rows, y: Array, rows: Array, w: Array, b: float) -> Array:
+def _residuals(P: Program, rows: Array, w: Array, b: float, beta: Array) -> Array:
     e = np.empty(len(rows))
     for p, i in enumerate(rows):
-        e[p] = y[i] - b - dot(X, i, w)
+        e[p] = residual(P, i, w, b, beta)
     return e
 
 
@@ -136,21 +158,19 @@ def _distances(X: Rows, rows: Array, slack: Array) -> Array:
     """The squared change in w that would bring each row to the margin."""
     distances = np.empty(len(rows))
     for p, i in enumerate(rows):
-        distances[p] = slack[p] ** 2 / (square(X, i) + 1e-300)
+        distances[p] = slack[p] ** 2 / (square(X, i) + 1 / FAR)
     return distances
 
 
 @compiled
-def _apply(
-    X: Rows, rows: Array, block: Array, C: float, beta: Array, w: Array, members: Array
-) -> int:
+def _apply(P: Program, rows: Array, block: Array, beta: Array, w: Array, members: Array) -> int:
     """Take over the block's β, move the members to its front, and count its free rows."""
     free = 0
     for p, i in enumerate(rows):
         if block[p] != beta[i]:
-            add_row(block[p] - beta[i], X, i, w)
+            add_row(block[p] - beta[i], P.X, i, w)
             beta[i] = block[p]
-        free += 0 < abs(beta[i]) < C
+        free += 0 < abs(beta[i]) < at(P.upper, i)
     for c in range(len(members)):
         p = members[c]
         while p < c:  # an earlier swap moved it on

@@ -7,6 +7,9 @@ from marginbench.datasets.arrays import Array, Matrix
 from .jit import compiled
 from .rows import Rows, rows_of
 
+LONG = 128  # entries in a row, from which looking a product up beats computing it
+STRIP = 16  # columns that are mirrored at a time, for the cache's sake
+
 
 class Gram:
     """Successive blocks share many rows, whose products are kept where rows are long."""
@@ -18,8 +21,10 @@ class Gram:
     def __call__(self, rows: Array) -> Array:
         if not isinstance(self.X, np.ndarray):
             return _sparse_gram(rows_of(self.X), rows)
-        block = self.X[rows]
-        if block.shape[1] < 128:
+        if np.array_equal(rows, self.rows):
+            return self.K
+        block = self.X if np.array_equal(rows, np.arange(len(self.X))) else self.X[rows]
+        if block.shape[1] < LONG:
             return block @ block.T
         old = self.place[rows]
         new = np.flatnonzero(old < 0)
@@ -67,8 +72,8 @@ def _sparse_gram(X: Rows, rows: Array) -> Array:
             ends[j] += 1
             for m in range(starts[j], ends[j]):
                 line[who[m]] += value * values[m]
-    for corner in range(0, len(rows), 16):  # mirrored in strips, for the cache's sake
+    for corner in range(0, len(rows), STRIP):
         for r in range(corner, len(rows)):
-            for p in range(corner, min(corner + 16, r)):
+            for p in range(corner, min(corner + STRIP, r)):
                 K[p, r] = K[r, p]
     return K

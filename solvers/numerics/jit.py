@@ -14,6 +14,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Reordered sums let loops use SIMD. Infinities must keep their meaning: a bound may be one.
 OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "nogil": True}
+INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # which saves compiling those
 
 
 def _cache_folder() -> str:
@@ -22,7 +23,8 @@ def _cache_folder() -> str:
     Empty if none can be written, and then each process compiles for itself.
     """
     here = Path(__file__).parent
-    code = b"".join(path.read_bytes() for path in sorted(here.glob("*.py")))
+    files = (path.read_bytes() for path in sorted(here.glob("*.py")))
+    code = b"".join(text for text in files if b"from .jit import" in text)
     homes = numba.config.CACHE_DIR, here / "__pycache__", user_cache_path("marginbench")  # type: ignore[attr-defined]
     for home in filter(None, homes):
         folder = Path(home, f"numba-{hashlib.sha256(code).hexdigest()[:16]}")
@@ -36,15 +38,26 @@ def _cache_folder() -> str:
 _FOLDER = _cache_folder()
 
 
-def compiled(function: F, **more: Any) -> F:
+def compiled(function: F) -> F:
+    """For a function that Python calls."""
     config: Any = numba.config
     usual, config.CACHE_DIR = config.CACHE_DIR, _FOLDER  # it is read as the function is wrapped
     try:
-        return numba.njit(cache=bool(_FOLDER), **OPTIONS, **more)(function)  # type: ignore[call-overload]
+        return numba.njit(cache=bool(_FOLDER), no_cfunc_wrapper=True, **OPTIONS)(function)  # type: ignore[call-overload]
     finally:
         config.CACHE_DIR = usual
 
 
+def internal(function: F, **more: Any) -> F:
+    """For one that only compiled code calls. It is cached as a part of its caller."""
+    return numba.njit(**OPTIONS | INTERNAL | more)(function)  # type: ignore[call-overload]
+
+
+def loop(function: F) -> F:
+    """For one that also allocates nothing: counting references costs more than a short row."""
+    return internal(function, _nrt=False)
+
+
 def leaf(function: F) -> F:
-    """For inner loops that allocate nothing: counting references costs more than a short row."""
-    return compiled(function, _nrt=False, forceinline=True)
+    """For one that is also short."""
+    return internal(function, _nrt=False, forceinline=True)

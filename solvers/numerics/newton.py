@@ -1,180 +1,207 @@
-"""A warm start for many rows: Newton's method on a smoothed hinge, over growing samples.
+"""Driving the augmented Lagrangian: which rows it works on, and whether its answer holds.
 
-With e = 1 − y f(x), the hinge's slope becomes α = clip(σ e, 0, C), and σ rises in stages. Rows are
-clear (α = 0), in the band, or at the bound (α = C). While no row changes zone the objective is
-quadratic, so only rows that do change cost more than one product with X.
+On many dense rows it solves growing samples roughly, each of which says which rows the next may
+leave at a bound. It solves the chosen rows in full, and takes in any others that turn out to violate.
 """
 
+import math
+
 import numpy as np
-from scipy.linalg.blas import dsyrk
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dpotrs
 
-from marginbench.datasets.arrays import Array
+from marginbench.datasets.arrays import Array, Matrix
 
-from .jit import compiled
-from .rows import Rows, add_row, dot
+from . import kernel as on_gram
+from .columns import Columns, columns
+from .gram import Gram
+from .lagrangian import STALLED, STRAYED, WIDEST, Goal, iterate
+from .program import Program, is_squared
+from .spaces import ZERO
+from .threads import in_parts
+from .working import ALPHA, LINES, E, Working, Y, fill, precise_pull, recruit, settle
 
-CLEAR, BAND, BOUND = range(3)
-MAX_STEPS = 100
+EPS = 2.0**-52
+ACCURATE = 1e-7  # a further step or two costs so little that no looser tol is taken
+SHARE = 0.03  # of tol, for each source of error
+SCORE_NOISE = 64 * EPS  # relative to a typical row's terms, with room for a long row
+MAX_ROUNDS = 20  # of taking in more rows
+MAX_ORDER = 7000  # of a Hessian or a Gram matrix
+AWAKE = 100  # rows, and two for each column, that cost less to follow than to set aside
+SOFT = 300  # σ starts where the band's curvature is this many times the penalty's
+KEPT, HALFWAY = -1.0, 0.5  # for `fill`: where the multipliers' centres start
 
-
-def smoothed(X: Rows, y: Array, C: float, radius: float) -> tuple[Array, Array, float]:
-    """z = (w, b), every row's e, and σ, once the band is too thin to guide Newton's method."""
-    D = X.d + 1
-    z, stride, thin = np.zeros(D), 1, 2.5 * D + 10
-    while 3 * stride * (4 * D + 200) < X.n:
-        stride *= 3
-    sigma = min(C, 100 * D / (X.n * radius**2))
-    zones, steps = Zones(X, y, stride, z, C / sigma), 0
-    for _ in range(MAX_STEPS):
-        dz = zones.minimiser(sigma, C) - z
-        if not np.isfinite(dz).all():
-            break
-        length = zones.search(z, dz, sigma, C)
-        z, width, steps = z + length * dz, C / sigma, steps + 1
-        changed, band = zones.update(width), zones.band
-        if changed > 0.2 * band + 2 and steps < 8:
-            continue
-        # A band that a higher σ leaves as it is holds rows that tie, or that no hyperplane clears.
-        is_stable = steps == 1 and changed <= 0.05 * band
-        is_narrow = width < 1e-7 + 1e-2 * radius * np.linalg.norm(z[:-1]) or width == np.inf
-        is_thin = band < (8 if length < 0.2 else 1.5) * thin  # short steps say so too
-        is_done, steps = is_thin or (is_stable and is_narrow), 0
-        if zones.stride > 1 and (is_done or band**2 < 4 * D * len(zones.e)):
-            zones = Zones(X, y, zones.stride // 3, z, width)
-        elif is_done:
-            break
-        elif width > 1.01:  # few rows reach the bound yet, so go straight on until they do
-            sigma *= min(width, 100 if is_stable else min(8, (band / thin) ** 2))
-        else:
-            sigma *= min(2 + 3 * (1 - width) ** 2, band / thin)
-    return z, zones.e if zones.stride == 1 else residuals(X, y, 1, z, 1.0), sigma
+GROWTH = 5  # of the sample
+SAMPLE, SAMPLE_PER_COLUMN = 600, 16  # rows in the first, at least
+THIN = 3  # a sample has told what it can at a band of this many rows for each column,
+ROUGHNESS = 4.0  # or at a violation of this many times the doubt in its scores
+NEAR = 3.0  # rows within this many times that doubt of the margin are chosen for the next,
+LARGE = 3e6  # if that has this many entries; otherwise all are
+WIDER = 3.0  # how much further it looks after its steps have strayed
 
 
-class Zones:
-    """Every stride-th row's residual and zone, and the sums over the zones. Rows end in a 1."""
+class Newton:
+    """z, β and the rows chosen so far. `scale` is each column's typical size."""
 
-    def __init__(self, X: Rows, y: Array, stride: int, z: Array, width: float) -> None:
-        self.X, self.y, self.stride = X, y, stride
-        self.e = residuals(X, y, stride, z, 1.0)
-        self.zone = np.zeros(len(self.e), np.int8)
-        self.moved = np.empty(len(self.e), np.int64)
-        self.sums = np.zeros((3, X.d + 1))  # Σ y x
-        self.gram = np.zeros((X.d + 1, X.d + 1), order="F")  # Σ x xᵀ over the band, lower half
-        self.band = 0
-        self.update(width)
+    def __init__(self, P: Program, X: Matrix, scale: Array) -> None:
+        self.P, self.X, self.scale = P, X, scale
+        self.penalised = slice(P.X.d + (not P.is_free))  # the part of z
+        self.z, self.pull, self.beta = np.zeros(P.X.d + 1), np.zeros(P.X.d + 1), np.zeros(P.X.n)
+        self.chosen, self.near = np.ones(P.X.n, bool), math.inf
+        # While w is a sum of the rows, so that their Gram matrix can serve: β less its coefficients.
+        self.lag: Array | None = np.zeros(P.X.n) if P.X.n < P.X.d else None
+        self.gram: Gram | None = None
+        self.space: Columns | None = None
+        self.is_squared = is_squared(P)
+        self.heaviest = float(1 / P.diag.min() if self.is_squared else P.upper.max())
+        self.sigma, self.centring, self.steps = 0.0, 0.0, 0
 
-    def update(self, width: float) -> int:
-        """Sort the rows into zones anew, and count those that changed."""
-        changed, entered, left = _rezone(
-            self.X, self.y, self.stride, self.e, width, self.zone, self.sums, self.moved
+    @property
+    def w(self) -> Array:
+        return self.z[:-1]
+
+    @property
+    def b(self) -> float:
+        return float(self.z[-1] * self.P.lift)
+
+    def start_cold(self) -> None:
+        P, n, D = self.P, self.P.X.n, self.P.X.d + 1
+        stride = 1
+        # A sample of sparse rows misses the rare columns, and so misleads more than it saves.
+        while n > stride * GROWTH * (SAMPLE + SAMPLE_PER_COLUMN * D) and not len(P.X.starts):
+            stride *= GROWTH
+        if stride > 1:
+            self.chosen[:] = False
+            self.chosen[::stride] = True
+        most = self.heaviest if self.is_squared else self.heaviest / WIDEST
+        self.sigma = stride * min(most, SOFT * min(n, D) / (n * P.radius**2))
+        while stride > 1:
+            if self._solve(stride) == STALLED:
+                self.z[:] = 0
+            stride //= GROWTH
+            self._follow(stride)
+
+    def start_from(self, beta: Array, w: Array, b: float, near: float, is_sum: bool) -> None:
+        """Rows within `near` of violating are chosen. With `is_sum`, w is taken to be Σ β x."""
+        P, part = self.P, self.penalised
+        self.beta, self.z = beta, np.append(w, b / P.lift if P.lift else 0.0)
+        self.pull = np.append(beta @ self.X, beta.sum() * P.lift)
+        if is_sum or self.lag is not None:
+            self.z[part], self.lag = self.pull[part], np.zeros(P.X.n)
+        self.pull[part] -= self.z[part]
+        self.chosen[1:], self.centring, self.near = False, KEPT, near
+        self._recruit(math.inf, near)
+        self.sigma = self.heaviest if self.is_squared else self._sigma_for(near)
+
+    def finish(self, tol: float) -> bool:
+        """Whether it reached an answer that it can vouch for."""
+        tol, is_precise = min(tol, ACCURATE), False
+        for _ in range(MAX_ROUNDS):
+            status, self.centring = self._solve(1, tol), KEPT
+            if status == STALLED:
+                return False
+            if status == STRAYED:
+                self.near *= WIDER
+                self._recruit(math.inf, self.near)
+                continue
+            size = max(math.sqrt(self.w @ self.w), ZERO / self.P.radius)
+            noise = self._noise()
+            allowed = max(SHARE * tol * min(1, size * self.P.radius), noise)
+            count, total = self._recruit(allowed, 0.0)
+            if count and total > count * ACCURATE and not self.is_squared:
+                self.sigma = min(self.sigma, self._sigma_for(total / count))
+                self._recruit(allowed, min(total / count, 1.0))
+            elif count:
+                continue
+            elif is_precise or self._uncertainty(SHARE * tol * size) <= SHARE * tol * size:
+                return noise <= ACCURATE
+            elif self.space:
+                self.pull, is_precise = precise_pull(self.P, self.z, self.beta), True
+            else:
+                return False
+        return False
+
+    def _solve(self, stride: int, tol: float = ACCURATE) -> int:
+        """Solve on the chosen rows, each standing for `stride` rows."""
+        P, rows = self.P if stride == 1 else self.P.scaled(stride), self.chosen.nonzero()[0]
+        is_wide = self.lag is not None and len(rows) < P.X.d
+        if (len(rows) if is_wide else P.X.d) > MAX_ORDER:
+            return STALLED
+        W = Working(rows, np.empty((LINES, len(rows))))
+        fill(W, P, self.z, self.beta, self.heaviest * stride, self.centring)
+        goal = Goal(
+            tol,
+            self._noise(),
+            rough=ROUGHNESS * self._doubt(stride) if stride > 1 else 0.0,
+            thin=THIN * P.X.d,
+            top=self.heaviest * stride if self.is_squared else 0.0,
+            leash=math.inf if len(rows) * stride >= P.X.n else self.near,
+            awake=AWAKE + 2 * min(len(rows), P.X.d),
         )
-        self.band += entered - left
-        if entered + left < self.band:
-            self._add(self.moved[:entered], 1.0)
-            self._add(self.moved[len(self.moved) - left :], -1.0)
+        arguments = self.sigma, self.centring == KEPT and not self.is_squared, goal
+        if is_wide:
+            status, self.sigma, steps = self._on_gram(W, arguments)
         else:
-            self.gram[:] = 0.0
-            self._add(np.flatnonzero(self.zone == BAND) * self.stride, 1.0)
-        return changed
+            self.space, self.lag = columns(P, self.z, self.pull), None
+            status, self.sigma, steps = iterate(self.space, W, *arguments)
+        self.beta[W.rows] = W.table[ALPHA] * W.table[Y]
+        self.steps += steps
+        return status
 
-    def _add(self, rows: Array, sign: float) -> None:
-        if len(self.X.starts):
-            _add_sparse(self.X, rows, sign, self.gram.T)
-            return
-        for start in range(0, len(rows), 512):
-            block = lifted(self.X, rows[start : start + 512])
-            dsyrk(sign, block.T, 1.0, self.gram, lower=True, overwrite_c=True)
+    def _on_gram(self, W: Working, arguments: tuple[float, bool, Goal]) -> tuple[int, float, int]:
+        P, rows, T, lag = self.P, W.rows.copy(), W.table, self.lag
+        assert lag is not None
+        self.gram = self.gram or Gram(self.X)
+        K = self.gram(rows)
+        S = on_gram.kernel(K if P.is_free or not P.lift else K + P.lift**2, P.is_free, P.radius)
+        b, z = self.b * P.is_free, self.z[self.penalised]
+        S.vectors[on_gram.PULL], S.vectors[on_gram.SCORES] = lag[rows], T[Y] * (1 - T[E]) - b
+        S.state[[on_gram.EXCESS, on_gram.SIZE, on_gram.B]] = self.beta.sum(), z @ z, b
+        places = Working(np.arange(len(rows)), T)
+        found = iterate(S, places, *arguments)
+        W.rows[:], moved = rows[places.rows], np.zeros(P.X.n)
+        moved[rows], lag[rows] = S.vectors[on_gram.MOVED], S.vectors[on_gram.PULL]
+        self.z[:-1] += moved @ self.X
+        self.z[-1] = S.state[on_gram.B] / P.lift if P.is_free else self.z[-1] + moved.sum() * P.lift
+        if P.X.n >= P.X.d:  # the chosen rows may yet outnumber the columns
+            excess = S.state[on_gram.EXCESS] if P.is_free else lag.sum()
+            self.pull = np.append(lag @ self.X, excess * P.lift)
+        return found
 
-    def minimiser(self, sigma: float, C: float) -> Array:
-        """The optimal (w, b) if no row changed zone; NaN if rounding hides it."""
-        pull = self.sums[BAND] + (C / sigma * self.sums[BOUND] if C < np.inf else 0)
-        H = self.gram.copy("F")
-        diagonal = H.ravel("F")[:: len(H) + 1]
-        diagonal *= 1 + 1e-12
-        diagonal[:-1] += 1 / (sigma * self.stride)
-        diagonal[-1] = max(diagonal[-1], 1.0)  # an empty band says nothing of b
-        _, z, failed = dposv(H, pull, lower=True, overwrite_a=True)
-        return z * np.nan if failed else z
+    def _follow(self, stride: int) -> None:
+        """Choose the rows of the next sample, by the last one's hyperplane."""
+        P, doubt = self.P.scaled(stride), self._doubt(stride * GROWTH)
+        self.near = NEAR * doubt if len(P.X.values) > LARGE * stride else math.inf
+        arguments = stride, P, self.z, self.near, self.beta, self.chosen
+        self.pull = sum(in_parts(settle, P.X, stride, *arguments))
+        self.pull[self.penalised] -= self.z[self.penalised]
+        if P.upper[0] < math.inf:
+            self.sigma = min(self.sigma, self.heaviest * stride / min(WIDEST, doubt))
+            self.centring = HALFWAY
+        else:
+            self.sigma /= GROWTH
 
-    def search(self, z: Array, dz: Array, sigma: float, C: float) -> float:
-        """Step to the minimum along dz, and return the step's length."""
-        de = residuals(self.X, self.y, self.stride, dz, 0.0)
-        w, dw, weight = z[:-1], dz[:-1], sigma * self.stride
-        return _line_search(self.e, de, C / sigma, w @ dw / weight, dw @ dw / weight)
+    def _recruit(self, allowed: float, near: float) -> tuple[int, float]:
+        arguments = self.P, self.z, allowed, near, self.beta, self.chosen
+        counts, totals = zip(*in_parts(recruit, self.P.X, 1, *arguments), strict=True)
+        return sum(counts), sum(totals)
 
+    def _doubt(self, stride: int) -> float:
+        """About how far a sample's scores are from the whole's."""
+        return math.sqrt((self.P.X.d + 1) * stride / self.P.X.n)
 
-@compiled
-def residuals(X: Rows, y: Array, stride: int, z: Array, target: float) -> Array:
-    """target − y f(x) on every stride-th row."""
-    e, b = np.empty((X.n + stride - 1) // stride), z[-1]
-    for p in range(len(e)):
-        e[p] = target - y[p * stride] * (dot(X, p * stride, z) + b)
-    return e
+    def _sigma_for(self, violation: float) -> float:
+        """A σ under which rows that violate by this much come into the band."""
+        largest = min(self.heaviest, float(np.abs(self.beta).max()) or 1 / self.P.radius**2)
+        return largest / max(violation, ACCURATE)
 
+    def _noise(self) -> float:
+        return SCORE_NOISE * (1 + abs(self.b) + float(np.abs(self.w) @ self.scale))
 
-@compiled
-def _line_search(e: Array, de: Array, width: float, slope: float, curvature: float) -> float:
-    """Newton's method, kept in a bracket, on the piecewise linear derivative. Updates e."""
-    low, high, t = 0.0, np.inf, 1.0
-    for _ in range(30):
-        first, second = slope + t * curvature, curvature
-        for p in range(len(e)):
-            moved = e[p] + t * de[p]
-            clipped = min(max(moved, 0.0), width)
-            first += clipped * de[p]
-            second += de[p] * de[p] if clipped == moved else 0.0
-        low, high = (t, high) if first < 0 else (low, t)
-        guess = t - first / second
-        if abs(guess - t) <= 0.03 * t:
-            t = guess
-            break
-        t = guess if low < guess < high else min(2 * t, low + (high - low) / 3)
-    for p in range(len(e)):
-        e[p] += t * de[p]
-    return t
-
-
-@compiled
-def _rezone(
-    X: Rows, y: Array, stride: int, e: Array, width: float, zone: Array, sums: Array, moved: Array
-) -> tuple[int, int, int]:
-    """Rows that enter the band are listed at the start of `moved`, those that leave at its end."""
-    changed = entered = left = 0
-    for p in range(len(e)):
-        old, new = zone[p], np.int8(e[p] > 0) + np.int8(e[p] > width)
-        if new != old:
-            i, zone[p] = p * stride, new
-            changed += 1
-            for which, sign in (old, -y[i]), (zone[p], y[i]):
-                if which != CLEAR:
-                    add_row(sign, X, i, sums[which])
-                    sums[which, -1] += sign
-            if new == BAND:
-                moved[entered] = i
-                entered += 1
-            elif old == BAND:
-                left += 1
-                moved[-left] = i
-    return changed, entered, left
-
-
-@compiled
-def lifted(X: Rows, rows: Array) -> Array:
-    """These rows, dense, each followed by a 1."""
-    block = np.zeros((len(rows), X.d + 1))
-    for p, i in enumerate(rows):
-        add_row(1.0, X, i, block[p])
-        block[p, -1] = 1.0
-    return block
-
-
-@compiled
-def _add_sparse(X: Rows, rows: Array, sign: float, upper: Array) -> None:
-    for i in rows:
-        upper[-1, -1] += sign
-        for k in range(X.starts[i], X.starts[i + 1]):
-            line, value = upper[X.columns[k]], sign * X.values[k]
-            line[-1] += value
-            for m in range(k, X.starts[i + 1]):
-                line[X.columns[m]] += value * X.values[m]
+    def _uncertainty(self, harmless: float) -> float:
+        """How far the rounding of Σ β x may have moved w. The band's rows pin it in their span."""
+        total = EPS * float(np.abs(self.beta).sum())
+        if (bound := total * math.sqrt(self.scale @ self.scale)) <= harmless or not self.space:
+            return bound
+        probe = np.append(total * self.scale * np.cos(np.arange(self.P.X.d) ** 2), 0)
+        moved = dpotrs(self.space.R.T, probe / self.sigma, lower=True)[0][:-1]
+        return math.sqrt(moved @ moved)

@@ -11,9 +11,11 @@ import numpy as np
 from marginbench.datasets.arrays import Array
 
 from .jit import compiled
-from .rows import Rows, dot, keep_largest, violation
+from .program import Program, row_violation
+from .rows import keep_largest
 
 STRETCH = 64  # rows that are scanned in order
+PRIME = 2654435761  # the stride from one stretch to the next, which mixes sorted classes
 
 
 class WorkingSet(NamedTuple):
@@ -24,7 +26,6 @@ class WorkingSet(NamedTuple):
     place: Array  # one integer: where the last scan stopped
 
 
-@compiled
 def working_set(n: int, most: int) -> WorkingSet:
     room, one = 2 * most + STRETCH, np.zeros(1, np.int64)
     return WorkingSet(
@@ -35,9 +36,7 @@ def working_set(n: int, most: int) -> WorkingSet:
 @compiled
 def refill(
     W: WorkingSet,
-    X: Rows,
-    y: Array,
-    C: float,
+    P: Program,
     beta: Array,
     w: Array,
     b: float,
@@ -56,15 +55,15 @@ def refill(
     worst, least, found = 0.0, -np.inf, 0
     for p in range(count):
         i = rows[p]
-        keys[p] = violation(y[i] - b - dot(X, i, w), beta[i], y[i], C)
+        keys[p] = row_violation(P, i, w, b, beta)
         worst = max(worst, keys[p])
-    n = len(pool) if len(pool) else X.n
+    n = len(pool) if len(pool) else P.X.n
     stretches = (n + STRETCH - 1) // STRETCH
     for left in range(stretches - 1, -1, -1):
-        W.place[0] = (W.place[0] + 2654435761) % stretches  # a prime stride mixes sorted classes
+        W.place[0] = (W.place[0] + PRIME) % stretches
         for p in range(W.place[0] * STRETCH, min(n, (W.place[0] + 1) * STRETCH)):
             i = pool[p] if len(pool) else p
-            key = violation(y[i] - b - dot(X, i, w), beta[i], y[i], C)
+            key = row_violation(P, i, w, b, beta)
             if key > least and not W.listed[i]:
                 rows[count], keys[count], W.listed[i] = i, key, True
                 count, found, worst = count + 1, found + (key > tol), max(worst, key)

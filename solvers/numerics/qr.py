@@ -1,6 +1,6 @@
 """A QR factorisation of the rows on the margin, updated as rows come and go.
 
-Each row is lifted to a = (x − centre, radius), so that a.z is its score for z = (w, ω), and rows
+Each row is lifted to a = (x − centre, lift), so that a.z is its score for z = (w, ω), and rows
 are affinely independent when their lifts are linearly independent. An explicit Q keeps the digits
 that a Cholesky factor of the Gram matrix would lose on badly scaled data.
 """
@@ -11,10 +11,11 @@ import numpy as np
 
 from marginbench.datasets.arrays import Array
 
-from .jit import compiled, leaf
-from .rows import add, inner
+from .jit import leaf, loop
+from .rows import add, clear, inner
 
 NOISE = 1e-14  # relative rounding, with room for what updates of Q accumulate
+PASSES = 4  # of Gram-Schmidt: again after any cancellation, or errors in Q would compound
 
 
 class Basis(NamedTuple):
@@ -26,7 +27,6 @@ class Basis(NamedTuple):
     extent: Array  # each column's largest entry so far
 
 
-@compiled
 def empty(n: int, D: int) -> Basis:
     most, free = min(n, D), np.zeros(D)
     free[-1] = 1.0
@@ -34,21 +34,20 @@ def empty(n: int, D: int) -> Basis:
     return Basis(size, rows, np.empty((most, D)), np.empty((most, most)), free, np.zeros(D))
 
 
-@compiled
-def split(B: Basis, r: Array) -> Array:
-    """Take from r, in place, its part in the span of Q, and return that part's coordinates."""
-    k = B.size[0]
-    Q, h = B.Q[:k], np.zeros(k)
-    for _ in range(4 if k else 0):  # again after any cancellation, or errors in Q would compound
-        before, step = inner(r, r), np.dot(Q, r)
-        add(1.0, step, h)
-        if k == len(r):
-            r[:] = 0.0
+@loop
+def split(B: Basis, r: Array, h: Array) -> None:
+    """Take from r, in place, its part in the span of Q, and write that part's coordinates to h."""
+    clear(h)
+    for _ in range(PASSES if len(h) else 0):
+        before = inner(r, r)
+        for i in range(len(h)):
+            step = inner(B.Q[i], r)
+            h[i] += step
+            add(-step, B.Q[i], r)
+        if len(h) == len(r):
+            clear(r)
+        if not 0 < inner(r, r) < before / 2:
             break
-        add(-1.0, np.dot(step, Q), r)
-        if inner(r, r) >= 0.5 * before:
-            break
-    return h
 
 
 @leaf
@@ -60,7 +59,7 @@ def is_noise(B: Basis, r: Array, weight: float) -> bool:
     return large == 0
 
 
-@leaf
+@loop
 def append(B: Basis, i: int, h: Array, r: Array) -> None:
     """Add row i, whose lift `split` into h and r."""
     k, length = B.size[0], np.sqrt(inner(r, r))
@@ -73,7 +72,7 @@ def append(B: Basis, i: int, h: Array, r: Array) -> None:
     B.size[0] = k + 1
 
 
-@leaf
+@loop
 def drop(B: Basis, p: int) -> None:
     """Remove the p-th row, and make R triangular again by Givens rotations."""
     k, R = B.size[0] - 1, B.R
@@ -95,23 +94,6 @@ def drop(B: Basis, p: int) -> None:
 def _rotate(c: float, s: float, u: Array, v: Array) -> None:
     for j in range(len(u)):
         u[j], v[j] = c * u[j] + s * v[j], c * v[j] - s * u[j]
-
-
-@leaf
-def solve(B: Basis, h: Array) -> None:
-    """h ← R⁻¹ h"""
-    k = B.size[0]
-    for i in range(k - 1, -1, -1):
-        h[i] = (h[i] - inner(B.R[i, i + 1 : k], h[i + 1 :])) / B.R[i, i]
-
-
-@leaf
-def solve_transposed(B: Basis, h: Array) -> None:
-    """h ← R⁻ᵀ h"""
-    k = B.size[0]
-    for i in range(k):
-        h[i] /= B.R[i, i]
-        add(-h[i], B.R[i, i + 1 : k], h[i + 1 :])
 
 
 @leaf

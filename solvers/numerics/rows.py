@@ -1,9 +1,4 @@
-"""The rows of a dense or sparse matrix, as compiled code sees them.
-
-All methods here work with signed multipliers β = α y, so that w = Σ β x and Σ β = 0, and with
-residuals e = y − f(x). A pair is optimal when e ≤ 0 wherever β can rise, and e ≥ 0 wherever it can
-fall.
-"""
+"""The rows of a dense or sparse matrix, as compiled code sees them."""
 
 from typing import Any, NamedTuple
 
@@ -11,10 +6,16 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
+from scipy.sparse import csr_array
 
 from marginbench.datasets.arrays import Array, Matrix
 
-from .jit import compiled, leaf
+from .jit import compiled, leaf, loop
+
+LINE, PREFETCHED = 8, 128  # entries in a cache line, and of a row, after which the hardware follows
+MULTIPLIER, INCREMENT = 6364136223846793005, 1442695040888963407  # Knuth's, for MMIX
+
+NONE = np.empty(0, np.uint32)
 
 
 class Rows(NamedTuple):
@@ -28,14 +29,30 @@ class Rows(NamedTuple):
 
 
 def rows_of(X: Matrix) -> Rows:
-    none = np.empty(0, np.uint32)
     if isinstance(X, np.ndarray):
-        parts = X.ravel(), none, none
+        parts = X.ravel(), NONE, NONE
     else:
         parts = X.data.view(), X.indices.view(np.uint32), X.indptr.view(np.uint32)
     for part in parts:  # to numba a read-only array is another type: always give it that one
         part.flags.writeable = False
     return Rows(*parts, *X.shape)
+
+
+def sparse_copy(X: Array) -> Matrix:
+    starts, room = np.zeros(len(X) + 1, np.int32), X.size + 1  # only what is written is paid for
+    columns, values = np.empty(room, np.int32), np.empty(room)
+    _compress(rows_of(X), starts, columns, values)
+    return csr_array((values[: starts[-1]], columns[: starts[-1]], starts), X.shape)
+
+
+@compiled
+def _compress(X: Rows, starts: Array, columns: Array, values: Array) -> None:
+    k = np.uint64(0)
+    for i in range(X.n):
+        for j, value in enumerate(X.values[i * X.d : (i + 1) * X.d]):
+            columns[k], values[k] = j, value
+            k += np.uint64(value != 0)
+        starts[i + 1] = k
 
 
 @leaf
@@ -56,6 +73,19 @@ def add(a: float, u: Array, v: Array) -> None:
     """v += a u"""
     for j in range(len(u)):
         v[j] += a * u[j]
+
+
+@leaf
+def copy(a: float, u: Array, v: Array) -> None:
+    """v = a u"""
+    for j in range(len(u)):
+        v[j] = a * u[j]
+
+
+@leaf
+def clear(values: Array) -> None:
+    for j in range(len(values)):
+        values[j] = 0.0
 
 
 @leaf
@@ -87,27 +117,9 @@ def add_row(a: float, X: Rows, i: int, w: Array) -> None:
 
 
 @leaf
-def limit(y: float, C: float, direction: float) -> float:
-    """The bound that β meets when it moves in this direction."""
-    return y * C if y * direction > 0 else 0.0
-
-
-@leaf
-def clip(beta: float, y: float, C: float) -> float:
-    return y * min(max(beta * y, 0.0), C)
-
-
-@leaf
-def violation(e: float, beta: float, y: float, C: float) -> float:
-    """How far a row is from optimal; negative when it rests on a bound with room to spare."""
-    alpha = beta * y
-    return max(e * y if alpha < C else -np.inf, -e * y if alpha > 0 else -np.inf)
-
-
-@leaf
 def below(state: Array, n: int) -> int:
     """A random integer under n, from a 64-bit linear congruential generator."""
-    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    state[0] = state[0] * np.uint64(MULTIPLIER) + np.uint64(INCREMENT)
     return np.int64(((state[0] >> np.uint64(32)) * np.uint64(n)) >> np.uint64(32))  # type: ignore[return-value]
 
 
@@ -118,7 +130,7 @@ def shuffle(order: Array, state: Array) -> None:
         order[i], order[j] = order[j], order[i]
 
 
-@leaf
+@loop
 def keep_largest(keys: Array, items: Array, k: int) -> None:
     """Move the k largest keys, with their items, to the front (Hoare's selection)."""
     low, high = 0, len(keys) - 1
@@ -139,23 +151,13 @@ def keep_largest(keys: Array, items: Array, k: int) -> None:
             high = j
 
 
-@compiled
-def balance(beta: Array, y: Array, order: Array) -> None:
-    """Make Σ β = 0 by lowering multipliers of the heavier class, taking rows in this order."""
-    excess = beta.sum()
-    for i in order:
-        if y[i] * excess > 0:
-            cut = y[i] * min(abs(beta[i]), abs(excess))
-            beta[i], excess = beta[i] - cut, excess - cut
-
-
 @leaf
 def prefetch(X: Rows, y: Array, i: int) -> None:
     """Start fetching a row that is needed soon: in a random order, memory is the bottleneck."""
     start, stop = (i * X.d, (i + 1) * X.d) if is_dense(X) else (X.starts[i], X.starts[i + 1])
-    for k in range(start, min(stop + 7, start + 128), 8):
-        _touch(X.values.ctypes.data + 8 * k)
-    _touch(y.ctypes.data + 8 * i)
+    for k in range(start, min(stop + LINE - 1, start + PREFETCHED), LINE):
+        _touch(X.values.ctypes.data + X.values.itemsize * k)
+    _touch(y.ctypes.data + y.itemsize * i)
 
 
 def _prefetch_line(_: Any, address: Any) -> Any:

@@ -1,122 +1,225 @@
-"""Which methods solve a problem to full accuracy, by its shape.
+"""Which methods solve a problem to full accuracy.
 
-    many rows     smoothed Newton → interior point near the margin (many columns) → active set
-    many columns  coordinate descent, if it converges fast enough; else SMO from where it stopped
+    coordinate descent    first, if factors would be dear, and for as long as its pace says so
+    augmented Lagrangian  on the Hessian or the Gram matrix, whichever is smaller
+    active set            for a hard margin on few columns, and wherever the others fail
 
-Whatever does not converge only warm-starts the next, so a poor choice costs time, not accuracy.
+Whatever does not converge only starts the next, so a poor choice costs time, not accuracy.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from marginbench.datasets import Problem
 from marginbench.datasets.arrays import Array
-from marginbench.datasets.problem import Problem
 
 from ..answer import Answer
 from ..scaling import Scaling
 from . import active_set
-from .decomposition import Decomposition
-from .descent import descend
-from .interior import sort_rows
-from .newton import lifted, residuals, smoothed
-from .rows import balance, rows_of
+from .descent import Rival, descend, penalty
+from .newton import EPS, MAX_ORDER, SHARE, Newton
+from .program import balance, is_hard, is_squared, program_of
+from .rows import rows_of, sparse_copy
+from .threads import own_threads
 
-MANY_COLUMNS = 64  # from here on, factorisations beat pivots
-MAX_FACTOR = 4 * 10**7  # entries of a dense factor; past it there are only iterative methods
+TINY_C = 1e-4  # n C ‖x‖², under which rounding in b = ±1 would drown w
+MOSTLY_ZERO, LONG_ROW, GLANCE = 0.12, 100, 16  # so empty and so long, in so many rows: made sparse
+FEW_COLUMNS, FEW_ENTRIES = 64, 1e5  # under either, pivots from cold beat factors on a hard margin
+MAX_FACTOR = 4 * 10**7  # entries of the active set's dense factor
+MAX_AUGMENTED = 1000  # rows for which it can take the squared hinge's diagonal as more columns
+CANDIDATES = 4  # rows for each place in its first basis
+
+# Costs, in multiply-adds at the speed of BLAS.
+VISIT, SPARSE_ENTRY, DENSE_ENTRY = 600, 40, 8  # descent's visit to a row, and each of its entries
+FACTORS = 15  # that the augmented Lagrangian takes, as a rule
+SHARED = 0.05  # the least share of its entries that a sparse row has in common with another
+LEAST_SWEEPS, MOST_SWEEPS = 40, 3e4  # of descent: fewer are not worth a try
+WINDOW = 6.0  # sweeps after which its pace is judged
+TALL = 3  # rows for each column, from which the classes overlap as a rule
+
+USEFUL = 0.5  # the violation under which descent's β is a better start than none
+LOOKOUT = 3  # rows within so many times a start's violation are chosen
+SENSITIVITY, SAME = 0.3, 1e-3  # of the scores to log C; and their doubt under the same C
+# Scores that spread by less than the first are 0, and by less than the second lost in rounding.
+VANISHING, FAINT = 1e-13, 1e-8
+
+
+class Stage(NamedTuple):
+    name: str
+    work: float  # sweeps, Newton steps or pivots
 
 
 class Solution(NamedTuple):
     answer: Answer
     beta: Array  # α y
-    ray: Array | None = None  # if non-separable: β with Σ β x = 0
+    ray: Array | None  # if non-separable: β with Σ β x = 0
+    trace: list[Stage]
+    C: float | None  # so that it can start a problem with another
 
 
-def optimise(given: Problem, tol: float, raw: bool = False) -> Solution:
-    scaling = Scaling(given, raw)
-    problem = scaling.near_origin()
-    # Under a tiny C, rounding in b = ±1 would drown w. But there β and w are proportional to C,
-    # and so is b's distance from ±1: solve for a larger C, and scale back.
-    C = max(given.C or np.inf, 1e-4 / (given.n * scaling.radius**2))
-    answer, beta, ray = Strategy(problem, C, scaling).solve(tol)
-    if given.C and given.C < C:
-        k, side = given.C / C, np.sign(answer.b)
+class Start(NamedTuple):
+    beta: Array
+    w: Array
+    b: float
+    near: float  # how far its scores may be off
+
+
+Found = tuple[Answer, Array, Array | None]
+
+
+def optimise(
+    given: Problem, tol: float, start: Solution | None = None, raw: bool = False
+) -> Solution:
+    """`start` is the solution on the same rows, usually under another C."""
+    if given.is_weighted and not (is_kept := given.weights > 0).all():
+        start = start._replace(beta=start.beta[is_kept]) if start else None
+        found = optimise(given.counted(), tol, start, raw)
+        beta, ray = np.zeros((2, given.n))
+        beta[is_kept], ray[is_kept] = found.beta, 0 if found.ray is None else found.ray
+        return found._replace(beta=beta, ray=None if found.ray is None else ray)
+    with own_threads():
+        scaling = Scaling(given, raw)
+        strategy = Strategy(scaling.near_origin(), scaling)
+        # Under a tiny C, β and w are proportional to C, and so is b's distance from ±1: solve for
+        # a larger C, and scale back.
+        P, k = strategy.P, 1.0
+        if P.is_free and P.upper[0] < math.inf:
+            k = min(1.0, float(P.upper.max()) * given.n * scaling.radius**2 / TINY_C)
+            strategy.P = P.scaled(1 / k) if k < 1 else P
+        is_warm = start and start.answer.separable and k == 1
+        warm = strategy.carried(start, scaling.shift) if start and is_warm else None
+        answer, beta, found_ray = strategy.solve(tol, warm)
+    if k < 1:
+        side = np.sign(answer.b)
         answer = Answer(k * answer.w, side + k * (answer.b - side), answer.converged)
-        beta = beta / C * given.C
-    return Solution(scaling.restore(answer), beta, ray)
+        beta = np.where(np.abs(beta) == strategy.P.upper, P.upper * P.y, beta * k)
+    return Solution(scaling.restore(answer), beta, found_ray, strategy.trace, given.C)
 
 
 class Strategy:
-    def __init__(self, problem: Problem, C: float, scaling: Scaling) -> None:
-        self.problem, self.X, self.y = problem, rows_of(problem.X), problem.y
-        self.C, self.centre, self.radius = C, scaling.centre, scaling.radius
+    def __init__(self, problem: Problem, scaling: Scaling) -> None:
+        self.problem, self.centre, self.scale = problem, scaling.centre, scaling.sizes
+        self.X, self.P = problem.X, program_of(problem, scaling.radius)
+        self.trace: list[Stage] = []
+        if not problem.is_sparse and problem.d >= LONG_ROW:
+            sample = problem.X[:: problem.n // GLANCE + 1]
+            if np.count_nonzero(sample) < MOSTLY_ZERO * sample.size:
+                self.X = sparse_copy(problem.X)
+                self.P = self.P._replace(X=rows_of(self.X))
 
-    def solve(self, tol: float) -> Solution:
-        n, d = self.X.n, self.X.d
-        order = min(n, d)
-        is_wide = d > n or (d > 200 and (n < 5 * d or self.problem.is_sparse))
-        if not is_wide:
-            return self._tall()
-        if n * order * d < 1e6:
-            return self._finish(np.zeros(n))
-        # Descend while that promises to cost less than the next method, in visits to rows.
-        stored, fits = self.problem.X.size / n, order * d <= MAX_FACTOR
-        work = n * order * stored / 10 + order**3 / 10 if d > n else n * d * d / 2
-        visits = max(work / (stored + 30), 60 * n) if fits else 1e5 * n
-        window = min(visits / 10, 100.0 * n)
-        converged, w, b, beta = descend(
-            self.X, self.y, self.C, self.centre, self.radius, tol, window, visits / window
-        )
-        if converged:
-            return Solution(Answer(w, b), beta)
-        if d <= n and fits:
-            return self._tall()
-        smo = Decomposition(self.problem, self.radius, self.C)
-        answer = smo.resume(beta, b, tol, steps=300 * n)
-        if not (answer.converged and answer.separable) and fits:
-            return self._finish(beta if self.C < np.inf else np.zeros(n))
-        return Solution(answer, beta, None if answer.separable else beta)
+    def carried(self, start: Solution, shift: Array) -> Start:
+        """Multipliers at the bound follow C. Where few are there, the others stay as they are."""
+        P, C, alpha = self.P, self.problem.C, np.abs(start.beta)
+        ratio = C / start.C if C and start.C else 1.0
+        is_bound = alpha * ratio >= P.upper * (1 - 4 * EPS)
+        share = is_bound.sum() / max(1, np.count_nonzero(alpha))
+        alpha = np.where(is_bound, P.upper, np.minimum(alpha * ratio**share, P.upper))
+        w, b = start.answer.w, start.answer.b + float(start.answer.w @ shift)
+        return Start(alpha * P.y, w, b, max(SENSITIVITY * abs(math.log(ratio)), SAME))
 
-    def _tall(self) -> Solution:
-        n, d, C = self.X.n, self.X.d, self.C
-        # From cold, a hard margin takes some ten pivots a column, and a soft one about one a row.
-        if (d < MANY_COLUMNS or n * d < 1e5) if C == np.inf else n * (d * d + 1000) < 1e6:
-            return self._finish(np.zeros(n))
-        z, e, sigma = smoothed(self.X, self.y, C, self.radius)
-        alpha = np.clip(sigma * e, 0, C)
-        band = np.flatnonzero((alpha > 0) & (alpha < C))
-        if len(band) > 20 * d + 100:  # it stalled: on ties, or for want of a hyperplane
-            return self._finish(alpha * self.y if C < np.inf else np.zeros(n))
-        if d >= MANY_COLUMNS:
-            distance = np.abs(e - min(C / sigma, 1) / 2) if C < np.inf else -e
-            count = min(n - 1, int(1.3 * len(band)) + d // 2)
-            self._sort(alpha, z, np.union1d(band, np.argpartition(distance, count)[: count + 1]))
-        return self._finish(alpha * self.y)
+    def solve(self, tol: float, start: Start | None) -> Found:
+        P, n, d = self.P, self.P.X.n, self.P.X.d
+        if is_hard(P) and d < n and (d < FEW_COLUMNS or n * d < FEW_ENTRIES):
+            return self._pivot(start.beta if start else np.zeros(n), tol)
+        rival, has_descended = self._rival(), False
+        # A sweep moves α by about 1 / ‖x‖², and where the classes overlap some must go up to C.
+        largest = 1 / P.diag.min() if is_squared(P) else P.upper.max()
+        needed = LEAST_SWEEPS + (largest * P.radius**2 if n > TALL * d else 0)
+        if rival.most >= needed * n or min(n, d) > MAX_ORDER:
+            (answer, beta, _), violation = self._descend(tol, start, rival)
+            if answer.converged:
+                return answer, beta, None
+            is_few = np.count_nonzero(beta) < d < n or min(n, d) > MAX_ORDER
+            if has_descended := violation < USEFUL or (is_few and violation < math.inf):
+                start = Start(beta, answer.w, answer.b, min(LOOKOUT * violation, USEFUL))
+        newton = Newton(P, self.X, self.scale)
+        if start:
+            newton.start_from(*start, is_sum=has_descended)
+        else:
+            newton.start_cold()
+        is_sure = newton.finish(tol)
+        self.trace.append(Stage("newton", newton.steps))
+        if is_sure:
+            return self._vouched(newton.w, newton.b, newton.beta), newton.beta, None
+        is_large = min(n, d) * d > MAX_FACTOR
+        if is_large and start:  # nothing else fits
+            return self._descend(tol, start, Rival(MOST_SWEEPS * n, 0.0, MOST_SWEEPS * n))[0]
+        if is_large or (is_squared(P) and n > MAX_AUGMENTED):
+            return Answer(newton.w, newton.b, False), newton.beta, None
+        if is_squared(P):
+            return self._pivot_augmented(tol)
+        is_usable = not is_hard(P) and np.isfinite(newton.beta).all()
+        alpha = np.clip(newton.beta * P.y, 0, P.upper) if is_usable else np.zeros(n)
+        return self._pivot(alpha * P.y, tol)
 
-    def _sort(self, alpha: Array, z: Array, near: Array) -> None:
-        """Improve α on the rows near the margin, taking in more if many others then violate."""
-        y, first = self.y, alpha.copy()
-        for _ in range(5):
-            alpha[near] = 0
-            g = np.append((alpha * y) @ self.problem.X if alpha.any() else 0 * z[1:], alpha @ y)
-            Z = lifted(self.X, near) * y[near, None]
-            better, alpha[near] = sort_rows(Z, g, self.C, z, first[near])
-            e = residuals(self.X, y, 1, better, 1.0)
-            missed = np.setdiff1d(np.flatnonzero(np.where(alpha > 0, e < 0, e > 0)), near)
-            if len(missed) < self.X.d / 4:
-                return
-            near = np.append(near, missed[np.argsort(-np.abs(e[missed]))[: len(near)]])
+    def _rival(self) -> Rival:
+        """What the augmented Lagrangian is likely to cost, in visits of descent to a row."""
+        n, d, stored = self.P.X.n, self.P.X.d, len(self.P.X.values) / self.P.X.n
+        is_sparse, order = not isinstance(self.X, np.ndarray), min(n, d)
+        visit = VISIT + stored * (SPARSE_ENTRY if is_sparse else DENSE_ENTRY)
+        product = SPARSE_ENTRY * stored * max(stored / d, SHARED) if is_sparse else d
+        hessian = n * stored**2 * (SPARSE_ENTRY if is_sparse else 1) / 2
+        whole = (hessian if d < n else n * n * product / 2) + FACTORS * order**3 / 6
+        most = MOST_SWEEPS * n if order > MAX_ORDER else whole / visit
+        return Rival(2 * product / visit, FACTORS / 6 / visit, most)
 
-    def _finish(self, beta: Array) -> Solution:
+    def _descend(self, tol: float, start: Start | None, rival: Rival) -> tuple[Found, float]:
+        P, n = self.P, self.P.X.n
+        beta, b = (start.beta.copy(), start.b) if start else (np.zeros(n), 0.0)
+        found = descend(P, self.centre, beta, b, penalty(P), tol, WINDOW * n, rival)
+        self.trace.append(Stage("descent", found.visits / n))
+        is_sure = found.converged and self._is_clear(found.w, beta, tol)
+        return (Answer(found.w, found.b, is_sure), beta, None), found.violation
+
+    def _pivot(self, beta: Array, tol: float) -> Found:
         """The active-set method, from a β that is in its box."""
-        size, C = np.abs(beta), self.C
-        inside = np.flatnonzero((size > 0) & (size < C))
-        inside = inside[np.argsort(-np.minimum(size[inside], C - size[inside]))]
-        balance(beta, self.y, np.concatenate([inside, np.flatnonzero(size == C)]))
-        first = inside[: 4 * self.X.d + 4] if len(inside) else np.zeros(1, np.int64)
-        status, w, b, ray = active_set.optimise(
-            self.X, self.y, C, self.centre, self.radius, beta, first
-        )
-        if status == active_set.UNBOUNDED:
-            return Solution(Answer.non_separable(), beta, ray)
-        return Solution(Answer(w, b, status == active_set.OPTIMAL), beta)
+        P, size = self.P, np.abs(beta)
+        first = np.zeros(int(P.is_free), np.int64)
+        if size.any():
+            room = np.minimum(size, P.upper - size)
+            inside = (room > 0).nonzero()[0]
+            inside = inside[np.argsort(-room[inside])]
+            if P.is_free:
+                balance(beta, P.y, np.concatenate([inside, (size == P.upper).nonzero()[0]]))
+            first = inside[: CANDIDATES * (P.X.d + 1)] if len(inside) else first
+        found = active_set.pivot(P, self.centre, beta, first)
+        self.trace.append(Stage("active set", found.pivots))
+        if found.status == active_set.UNBOUNDED:
+            return Answer.non_separable(), beta, found.ray
+        # With a full basis the margin's rows fix w. Otherwise rounding in Σ β x may be left in it.
+        is_clear = found.rank > P.X.d or is_hard(P) or self._is_clear(found.w, beta, tol)
+        if found.status != active_set.OPTIMAL or not is_clear:
+            return Answer(found.w, found.b, False), beta, None
+        return self._vouched(found.w, found.b, beta), beta, None
+
+    def _pivot_augmented(self, tol: float) -> Found:
+        """The squared hinge is a hard margin in which each row has a column of its own, √diag."""
+        P, n, d = self.P, self.P.X.n, self.P.X.d
+        own = sparse.diags_array(np.sqrt(np.broadcast_to(P.diag, n)))
+        X = sparse.hstack([sparse.csr_array(self.X), own], "csr")
+        self.P = P._replace(X=rows_of(X), diag=np.zeros(1))
+        self.centre, self.scale = (np.pad(v, (0, n)) for v in (self.centre, self.scale))
+        answer, beta, _ = self._pivot(np.zeros(n), tol)
+        if not answer.separable:  # as rounding sees it
+            return Answer(np.zeros(d), 0.0, False), np.zeros(n), None
+        w = answer.w[:d]
+        return Answer(w, answer.b, answer.converged and self._is_clear(w, beta, tol)), beta, None
+
+    def _is_clear(self, w: Array, beta: Array, tol: float) -> bool:
+        """Whether w = Σ β x stands clear of that sum's rounding."""
+        noise = EPS * float(np.abs(beta).sum()) * math.sqrt(self.scale @ self.scale)
+        return noise <= SHARE * max(tol, FAINT) * math.sqrt(w @ w)
+
+    def _vouched(self, w: Array, b: float, beta: Array) -> Answer:
+        """A w that the scores hardly feel is 0, or lost in their rounding if rows on the margin fix it."""
+        spread = float(np.abs(w) @ self.scale)
+        if spread >= FAINT:
+            return Answer(w, b)
+        if spread <= VANISHING * min(1, np.abs(beta).sum() * self.P.radius**2):
+            return Answer(np.zeros_like(w), b)
+        size = np.abs(beta)
+        is_pinned = not is_squared(self.P) and ((size > 0) & (size < self.P.upper)).any()
+        return Answer(w, b, not is_pinned and self._is_clear(w, beta, FAINT / SHARE))

@@ -1,0 +1,136 @@
+"""The rows that the augmented Lagrangian works on, and the scans that choose them."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import intrinsic
+
+from marginbench.datasets.arrays import Array
+
+from .jit import compiled, internal
+from .program import Program, at, violation
+from .rows import add_row, dot, is_dense
+
+Y, UPPER, STIFFNESS, CENTRE, ALPHA, E, IN_BAND, HELD, DE = range(LINES := 9)
+
+
+class Working(NamedTuple):
+    """`table` has a column for each row, and these lines:
+
+    Y, UPPER, ALPHA   its label, bound and multiplier
+    STIFFNESS         its share of σ, in proportion to its C_i
+    CENTRE            its multiplier at the end of the last stage
+    E, DE             1 − y f(x), and its change in Newton's step
+    IN_BAND, HELD     1 if α is strictly inside its bounds; 1 if the row is in the Hessian
+    """
+
+    rows: Array
+    table: Array
+
+
+@compiled
+def fill(W: Working, P: Program, z: Array, beta: Array, heaviest: float, centring: float) -> None:
+    """The centres are the multipliers or, if `centring` is not negative, that share of the bound."""
+    T, b = W.table, z[-1] * P.lift
+    for p, i in enumerate(W.rows):
+        upper, diag = at(P.upper, i), at(P.diag, i)
+        T[Y, p], T[UPPER, p], T[ALPHA, p] = P.y[i], upper, beta[i] * P.y[i]
+        T[STIFFNESS, p] = (
+            upper / heaviest if upper < np.inf else 1 / (diag * heaviest) if diag else 1.0
+        )
+        T[CENTRE, p] = (
+            0.0 if diag else T[ALPHA, p] if centring < 0 else centring * upper if centring else 0.0
+        )
+        T[E, p] = 1 - P.y[i] * (dot(P.X, i, z) + b)
+        T[IN_BAND, p], T[HELD, p] = centring < 0 < T[ALPHA, p] < upper, 0.0
+
+
+@compiled
+def settle(
+    start: int,
+    stop: int,
+    stride: int,
+    P: Program,
+    z: Array,
+    near: float,
+    beta: Array,
+    chosen: Array,
+) -> Array:
+    """Put each row at the bound that z suggests, and choose those for which that is in doubt.
+
+    Returns Σ β (x, lift).
+    """
+    total, b, excess = np.zeros(len(z)), z[-1] * P.lift, 0.0
+    for i in range(start, stop, stride):
+        e, upper = 1 - P.y[i] * (dot(P.X, i, z) + b), at(P.upper, i)
+        chosen[i], beta[i] = -near < e < (near if upper < np.inf else np.inf), 0.0
+        if e > 0 and upper < np.inf:
+            beta[i] = upper * P.y[i]
+            add_row(beta[i], P.X, i, total)
+            excess += beta[i]
+    total[-1] = excess * P.lift
+    return total
+
+
+@compiled
+def recruit(
+    start: int,
+    stop: int,
+    P: Program,
+    z: Array,
+    allowed: float,
+    near: float,
+    beta: Array,
+    chosen: Array,
+) -> tuple[int, float]:
+    """Choose the rows that are near to violating optimality, as well as those already chosen.
+
+    Returns how many violate it by more than is allowed, and those violations' sum.
+    """
+    count, total, b = 0, 0.0, z[-1] * P.lift
+    for i in range(start, stop):
+        e = P.y[i] - b - dot(P.X, i, z) - at(P.diag, i) * beta[i]
+        wrong = violation(e, beta[i], P.y[i], at(P.upper, i))
+        if wrong > -near:
+            chosen[i] = True
+            count, total = count + (wrong > allowed), total + (wrong if wrong > allowed else 0.0)
+    return count, total
+
+
+@compiled
+def precise_pull(P: Program, z: Array, beta: Array) -> Array:
+    """Σ β (x, lift) less the penalised part of z, as if in twice the precision."""
+    X, high, low = P.X, np.zeros(len(z)), np.zeros(len(z))
+    for j in range(len(z) - P.is_free):
+        high[j] = -z[j]
+    for i in range(X.n):
+        if beta[i] != 0:
+            _add_product(beta[i], P.lift, high, low, X.d)
+            if is_dense(X):
+                row = X.values[i * X.d : (i + 1) * X.d]
+                for j in range(X.d):
+                    _add_product(beta[i], row[j], high, low, j)
+            else:
+                for k in range(X.starts[i], X.starts[i + 1]):
+                    _add_product(beta[i], X.values[k], high, low, np.int64(X.columns[k]))
+    for j in range(len(z)):
+        high[j] += low[j]
+    return high
+
+
+@partial(internal, fastmath=False, _nrt=False, forceinline=True)
+def _add_product(a: float, x: float, high: Array, low: Array, j: int) -> None:
+    """(high + low)[j] += a x, keeping both rounding errors (Ogita, Rump and Oishi, 2005)."""
+    product = a * x
+    total = high[j] + product
+    part = total - high[j]
+    low[j] += _fma(a, x, -product) + ((high[j] - (total - part)) + (product - part))
+    high[j] = total
+
+
+def _fused(_: Any, a: Any, b: Any, c: Any) -> Any:
+    return a(a, b, c), lambda context, builder, signature, arguments: builder.fma(*arguments)
+
+
+_fma: Any = intrinsic(_fused)
