@@ -5,15 +5,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import norm
 
+from marginbench.datasets import InputError, Problem
 from marginbench.datasets.arrays import Array, dense
-from marginbench.datasets.problem import Problem
 from marginbench.solvers.answer import Answer
 
-from ..verdicts import Outcome, Verdict
-from .diagnosis import explain
+from ..verdicts import ACCURACY, Outcome, Verdict
+from .certify import certify
+from .diagnosis import cause, describe, misshapen
 from .measure import Measure
-from .optimum import Optimum, certify
+from .objective import held_out_accuracy, standing
+from .optimum import EXCUSED, Optimum
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +27,12 @@ class Result:
     optimum: Optimum = field(repr=False)
     settled: tuple[Verdict, str] = (Verdict.UNCHECKED, "")
     measure: Measure | None = None
-    w: Array | None = field(default=None, repr=False)
+    whole: Array | None = field(default=None, repr=False)  # w, with any entries past the columns
     b: float = field(default=math.nan, repr=False)
+
+    @property
+    def w(self) -> Array | None:
+        return None if self.whole is None else self.whole[: self.problem.d]
 
     @property
     def error(self) -> float | None:
@@ -34,32 +41,77 @@ class Result:
     @property
     def margin(self) -> float | None:
         """The answer's own 2/‖w‖, if that is finite."""
-        length = 0.0 if self.w is None else math.hypot(*self.w)
+        length = 0.0 if self.whole is None else float(norm(self.whole))
         return 2 / length if length > 1e-300 else None
 
-    def passes(self, accuracy: float = 1e-6) -> bool:
-        if self.measure:
-            return self.measure.error + self.measure.uncertainty <= accuracy
-        return self.verdict(accuracy) is Verdict.VERIFIED
-
-    def verdict(self, accuracy: float = 1e-6) -> Verdict:
-        if self.measure is None:
-            return self.settled[0]
-        if self.optimum.beyond_float64(accuracy) and self.passes(10 * self.optimum.floor):
-            return Verdict.SKIPPED  # as near as float64 can be asked to come
-        return Verdict.VERIFIED if self.passes(accuracy) else Verdict.INACCURATE
+    @property
+    def test_accuracy(self) -> float | None:
+        return held_out_accuracy(self.problem, self.w, self.b)
 
     @cached_property
+    def standing(self) -> tuple[float | None, float | None]:
+        """Its objective over the proved one, less 1; and a hard margin's worst violation."""
+        if self.w is None or not self.optimum.objective or self.optimum.is_loose:
+            return None, None
+        with np.errstate(all="ignore"):
+            objective, violation = standing(self.problem, self.w, self.b)
+        gap = objective / self.optimum.objective - 1
+        return (gap, violation) if math.isfinite(gap) else (None, None)
+
+    def passes(self, accuracy: float = ACCURACY) -> bool:
+        if self.measure:
+            return self.measure.error + self.measure.uncertainty <= accuracy
+        return self.settled[0] is Verdict.VERIFIED
+
+    def meets(self, accuracy: float) -> bool:
+        """Whether it passes, or comes as near as float64 can be asked to."""
+        return self.verdict(accuracy) in (Verdict.VERIFIED, Verdict.SKIPPED)
+
+    def verdict(self, accuracy: float = ACCURACY) -> Verdict:
+        if (measure := self.measure) is None:
+            return self.settled[0]
+        # Rounding costs w only its last bit, so it can excuse the scores alone.
+        is_w_right = measure.w_error + measure.w_uncertainty <= accuracy
+        if (
+            self.optimum.beyond_float64(accuracy)
+            and is_w_right
+            and self.passes(EXCUSED * self.optimum.floor)
+        ):
+            return Verdict.SKIPPED
+        if self.passes(accuracy):
+            return Verdict.VERIFIED
+        is_open = self.optimum.is_loose and not measure.least > accuracy
+        return Verdict.UNCHECKED if is_open else Verdict.INACCURATE
+
+    @property
     def reason(self) -> str:
         """What was found, in a sentence. Looking for a usual cause can take a few solves."""
-        if self.measure is None or self.w is None:
+        return self._explained(with_scores=True)
+
+    def summary(self, accuracy: float) -> str:
+        """The same without any row's score, so that it can be stored and passed around."""
+        if self.verdict(accuracy) is Verdict.UNCHECKED:
+            return "The optimum is not proved tightly enough to judge this answer at this accuracy."
+        return self._explained(with_scores=False)
+
+    def _explained(self, with_scores: bool) -> str:
+        if self.measure is None:
             return self.settled[1]
-        return explain(self.problem, self.optimum, self.w, self.b, self.measure)
+        found = describe(self.optimum, self.margin, self.measure, with_scores)
+        return f"{found}; {self._cause}." if self._cause else f"{found}."
+
+    @cached_property
+    def _cause(self) -> str | None:
+        assert self.measure
+        assert self.whole is not None
+        return cause(self.optimum, self.whole, self.b, self.measure.error)
 
 
 def check(problem: Problem, answer: Answer, optimum: Optimum | None = None) -> Result:
     """Judge an answer. Pass `certify(problem)` as `optimum` to judge many cheaply."""
     optimum = optimum or certify(problem)
+    if optimum.problem is not problem and optimum.problem.digest != problem.digest:
+        raise InputError(f"the optimum is that of {optimum.problem!r}, not of {problem!r}")
 
     def settled(verdict: Verdict, reason: str) -> Result:
         return Result(problem, optimum, (verdict, reason))
@@ -67,30 +119,39 @@ def check(problem: Problem, answer: Answer, optimum: Optimum | None = None) -> R
     if not isinstance(answer, Answer):
         return settled(Verdict.WRONG, f"Returned {type(answer).__name__}, not an Answer.")
     if optimum.reference is None:
-        is_one_class = optimum.outcome is Outcome.ONE_CLASS
-        truth = "there is only one class" if is_one_class else "the classes' hulls meet"
+        truth = (
+            "0 is in the hull of the y x"
+            if problem.intercept == "none"
+            else "the classes' hulls meet"
+        )
+        truth = "there is only one class" if optimum.outcome is Outcome.ONE_CLASS else truth
         if not answer.separable:
             return settled(Verdict.VERIFIED, f"Rightly says that there is no solution: {truth}.")
         if not answer.converged:
             return settled(Verdict.FAILED, f"Gave up, without finding that {truth}.")
         return settled(Verdict.WRONG, f"Claims a hyperplane, but none exists: {truth}.")
     if not answer.separable:
+        truth = "a soft margin always has one" if problem.C else "there is one"
         truth = (
-            "a soft margin always has one" if problem.C else f"the margin is {optimum.margin:.6g}"
+            f"the margin is {optimum.margin:.6g}" if problem.is_hard and optimum.margin else truth
         )
         return settled(Verdict.WRONG, f"Says that there is no solution, but {truth}.")
     try:
-        w, b = _hyperplane(answer, problem.d)
+        w, b = _hyperplane(answer)
+        # A sparse file does not record columns after its last entry, where w* is 0.
+        if len(w) < problem.d or (len(w) > problem.d and not problem.is_sparse):
+            shape = f"w has {len(w)} entries, but the data has {problem.d} columns"
+            raise ValueError("; ".join(filter(None, [shape, misshapen(optimum, w, b)])) + ".")
         with np.errstate(over="raise", invalid="raise"):
-            measure = optimum.reference.measure(problem, w, b)
+            measure = optimum.reference.measure(w, b)
     except ValueError as fault:
         return settled(Verdict.WRONG, str(fault))
     except ArithmeticError:
         return settled(Verdict.WRONG, "The answer is so large that its error overflows.")
-    return Result(problem, optimum, measure=measure, w=w, b=b)
+    return Result(problem, optimum, measure=measure, whole=w, b=b)
 
 
-def _hyperplane(answer: Answer, d: int) -> tuple[Array, float]:
+def _hyperplane(answer: Answer) -> tuple[Array, float]:
     try:
         w, b = (np.asarray(dense(v)) for v in (answer.w, answer.b))
         if {w.dtype.kind, b.dtype.kind} - set("fiuO"):
@@ -98,8 +159,8 @@ def _hyperplane(answer: Answer, d: int) -> tuple[Array, float]:
         w, b = w.astype(float), b.astype(float)
     except (TypeError, ValueError):
         raise ValueError("w and b must be real numbers.") from None
-    if w.shape not in ((d,), (1, d), (d, 1)):
-        raise ValueError(f"w has shape {w.shape}, but the data has {d} columns.")
+    if w.shape not in ((w.size,), (1, w.size), (w.size, 1)):
+        raise ValueError(f"w has shape {w.shape}, but must be a vector.")
     if b.size != 1:
         raise ValueError(f"b has shape {b.shape}, but must be one number.")
     if not (np.isfinite(w).all() and np.isfinite(b).all()):

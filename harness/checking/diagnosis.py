@@ -4,41 +4,57 @@ import math
 from contextlib import suppress
 
 import numpy as np
-from scipy import sparse
 
 from marginbench.datasets.arrays import Array
 from marginbench.datasets.errors import InputError
 from marginbench.datasets.problem import Problem
 from marginbench.solvers import Answer, get
 
-from .measure import Measure, Reference
+from .measure import Measure
 from .optimum import Optimum
 
 MAX_ENTRIES = 2_000_000  # past this, causes that take further solves are not looked for
 
 
-def explain(problem: Problem, optimum: Optimum, w: Array, b: float, measure: Measure) -> str:
-    margin = 2 / math.hypot(*w) if w.any() else None
+def describe(optimum: Optimum, margin: float | None, measure: Measure, with_scores: bool) -> str:
     digits = min(12, 3 + max(0, -math.floor(math.log10(max(measure.error, 1e-16)))))
     found, true = (f"{m:.{digits}g}" if m else "infinite" for m in (margin, optimum.margin))
-    sentence = (
+    worst = f"is off by {abs(measure.drift):.2g}"
+    if with_scores:
+        worst = f"scores {measure.score + measure.drift:.{digits}g} instead of {measure.score:.{digits}g}"
+    return (
         f"The error is {measure.error:.2g}: the margin is {found} against a true {true}, and the"
-        f" worst row, {measure.row + 1}, scores {measure.score + measure.drift:.{digits}g}"
-        f" instead of {measure.score:.{digits}g}"
+        f" worst row, {measure.row + 1}, {worst}"
     )
-    if optimum.reference and measure.error > max(1e-9, 10 * optimum.floor):
+
+
+def cause(optimum: Optimum, w: Array, b: float, error: float) -> str | None:
+    if (
+        len(w) == optimum.problem.d
+        and not optimum.is_loose
+        and error > max(1e-9, 10 * optimum.floor)
+    ):
         with np.errstate(all="ignore"), suppress(ArithmeticError, InputError):  # on absurd answers
-            if cause := _cause(problem, optimum.reference, w, b, measure.error):
-                sentence += f"; {cause}"
-    return sentence + "."
+            return _cause(optimum, w, b, error)
+    return None
 
 
-def _cause(problem: Problem, reference: Reference, w: Array, b: float, error: float) -> str | None:
+def misshapen(optimum: Optimum, w: Array, b: float) -> str | None:
+    return None
+
+
+def _cause(optimum: Optimum, w: Array, b: float, error: float) -> str | None:
     """A usual mistake, if allowing for it removes nearly all of the error."""
-    small, true_w, true_b = min(0.01, error / 30), reference.w, float(reference.b)
+    problem, reference = optimum.problem, optimum.reference
+    assert reference
+    small, true_w, true_b = (
+        min(0.01, error / 30),
+        reference.reduced.widened(reference.w),
+        float(reference.b),
+    )
 
     def fits(w: Array, b: float) -> bool:
-        return bool(np.isfinite([*w, b]).all()) and reference.measure(problem, w, b).error <= small
+        return bool(np.isfinite([*w, b]).all()) and reference.measure(w, b).error <= small
 
     if not reference.is_zero:
         if not w.any():
@@ -52,20 +68,9 @@ def _cause(problem: Problem, reference: Reference, w: Array, b: float, error: fl
         return f"w is right, but b is {b:.{digits}g} and should be {true_b:.{digits}g}"
     if problem.X.size > MAX_ENTRIES or error < 1e-4:
         return None
-    if _distance(problem, w, b, _penalised(problem)) <= small:
+    if _distance(problem, w, b, get("exact")(problem.replace(intercept=1))) <= small:
         return "it is the optimum with a penalised intercept, ½‖w‖² + ½b²"
     return _other_C(problem, w, b, small)
-
-
-def _penalised(problem: Problem) -> Answer:
-    """Adding each row's mirror image forces b = 0, so that a column of ones plays its part."""
-    stack = sparse if problem.is_sparse else np
-    X = stack.hstack([problem.X, np.ones((problem.n, 1))])
-    mirrored = Problem(
-        stack.vstack([X, -X]), [*problem.y, *-problem.y], problem.C and problem.C / 2
-    )
-    z = get("exact")(mirrored).w
-    return Answer.non_separable() if z is None else Answer(z[:-1], z[-1])
 
 
 def _other_C(problem: Problem, w: Array, b: float, small: float) -> str | None:

@@ -1,27 +1,40 @@
-"""A problem's proved outcome."""
+"""A problem's proved outcome: what a certificate shows, rounded to float64."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from flint import fmpq
 
+from marginbench.datasets import Problem
 from marginbench.datasets.arrays import Array
-from marginbench.datasets.problem import Problem
 
 from ..proof import verify
 from ..proof.certificate import Certificate
-from ..proof.verify import Data, Enclosure, Refused
-from ..verdicts import Outcome, Unchecked
+from ..proof.reduced import Reduced
+from ..proof.verify import Enclosure, Multipliers, Refused, rational
+from ..verdicts import Outcome
 from .measure import Reference
+from .objective import held_out_accuracy
 
 TIGHT = fmpq(1, 10**13)  # the relative width that an enclosure may have
+EXCUSED = 10  # times the floor: an accuracy that float64 cannot be asked for
+
+
+class Loose(Refused):
+    """The certificate is sound, but does not fix the optimum to all its digits."""
+
+    def __init__(self, optimum: "Optimum") -> None:
+        super().__init__("its duality gap is too large to fix the optimum")
+        self.optimum = optimum
 
 
 @dataclass(frozen=True, eq=False)
 class Optimum:
-    """What was proved, rounded to float64. The numbers are None unless the outcome is optimal."""
+    """The numbers are None unless the outcome is optimal."""
 
     outcome: Outcome
+    problem: Problem = field(repr=False)
     certificate: Certificate = field(repr=False)
     support: Array = field(repr=False)  # rows with α > 0, or the rows that conflict
     weights: Array = field(repr=False)  # their α, or their weights in the hulls' common point
@@ -30,94 +43,93 @@ class Optimum:
     b_interval: tuple[float, float] | None = None
     margin: float | None = None  # None too when w = 0
     objective: float | None = None
-    floor: float = 0.0  # the error of `w` and `b` themselves, which is due to their rounding
+    is_loose: bool = False  # then the numbers are only as good as `reference.enclosure` says
     reference: Reference | None = field(default=None, repr=False)
 
+    @cached_property
+    def floor(self) -> float:
+        """The error of `w` and `b` themselves, which is due to their rounding."""
+        if not self.reference or self.w is None or self.b is None or self.is_loose:
+            return 0.0
+        return self.reference.measure(self.w, self.b).error
+
+    @cached_property
+    def on_margin(self) -> Array:
+        """The rows with y f(x) = 1 at every optimum. Unlike the support, they are unique."""
+        if not self.reference or not self.b_interval or self.b_interval[0] < self.b_interval[1]:
+            return np.zeros(0, int)
+        reduced, true, b = self.reference.reduced, self.reference.enclosure, self.reference.b
+        e, noise = reduced.data.residuals(true.w, b)
+        rows = np.flatnonzero(np.abs(e) <= noise + 3 * float(true.b_radius))
+        is_on = abs(reduced.data.exact_residuals(rows, true.w, b)) <= 3 * true.b_radius
+        return reduced.rows[rows[is_on]]
+
+    @property
+    def test_accuracy(self) -> float | None:
+        return None if self.is_loose else held_out_accuracy(self.problem, self.w, self.b)
+
     def beyond_float64(self, accuracy: float) -> bool:
-        return accuracy < 10 * self.floor
+        return accuracy < EXCUSED * self.floor
 
 
-def certify(problem: Problem) -> Optimum:
-    """Find and prove the problem's outcome. Raises `Unchecked` if no proof is found."""
-    # Imported here, so that verifying a stored certificate involves no solver.
-    from marginbench.solvers.numerics.strategy import optimise
-
-    from ..proof.hints import TOL
-    from ..proof.search import certificates
-
-    if problem.is_one_class:
-        return prove(problem, Certificate())
-    data, why = Data(problem), "the search broke down"
-    with np.errstate(all="ignore"):
-        _, beta, ray = optimise(problem, TOL)
-        for certificate in certificates(data, beta, ray):
-            try:
-                return prove(problem, certificate, data)
-            except Refused as refusal:
-                why = str(refusal)
-    raise Unchecked(f"the problem could not be certified: {why}")
-
-
-def prove(problem: Problem, certificate: Certificate, data: Data | None = None) -> Optimum:
+def prove(problem: Problem, certificate: Certificate, reduced: Reduced | None = None) -> Optimum:
     """What a certificate proves. Raises `Refused` unless that is the outcome, tightly."""
-    alpha = certificate.alpha
-    if (alpha is None) != problem.is_one_class:
-        raise Refused(f"the data has {'one class' if problem.is_one_class else 'two classes'}")
-    if alpha is None:
-        return Optimum(Outcome.ONE_CLASS, certificate, np.zeros(0, int), np.zeros(0))
-    data = data or Data(problem)
-    try:
-        if certificate.w is None:
-            verify.common_point(data, alpha)
-            return Optimum(Outcome.NON_SEPARABLE, certificate, *_support(problem, alpha))
-        enclosure = verify.enclose(data, certificate.w, certificate.b, alpha)
-        return _optimal(problem, data, certificate, enclosure, _support(problem, alpha))
-    except OverflowError:
-        raise Refused("its numbers overflow float64") from None
+    if (certificate.alpha is None) != problem.is_one_class:
+        raise Refused(
+            f"the data has {'one class' if problem.is_one_class else 'a hyperplane to find'}"
+        )
+    if certificate.alpha is None:
+        return Optimum(Outcome.ONE_CLASS, problem, certificate, np.zeros(0, int), np.zeros(0))
+    reduced = reduced or Reduced(problem)
+    proof = reduced.lowered(certificate)
+    assert proof.alpha
+    if proof.w is not None:
+        enclosure = verify.enclose(reduced.data, proof.w, proof.b, proof.alpha)
+        return _optimal(reduced, certificate, enclosure)
+    verify.common_point(reduced.data, proof.alpha)
+    # Each hull's weights sum to 1. With no intercept there is one hull, that of the y x.
+    share = (1 if problem.intercept == "none" else 2) / sum(proof.alpha.values)
+    weights = Multipliers(proof.alpha.rows, proof.alpha.values * share, proof.alpha.bound)
+    return Optimum(Outcome.NON_SEPARABLE, problem, certificate, *_support(reduced, weights))
 
 
-def _optimal(
-    problem: Problem,
-    data: Data,
-    certificate: Certificate,
-    enclosure: Enclosure,
-    support: tuple[Array, Array],
-) -> Optimum:
-    norm, (lower, upper) = enclosure.norm, enclosure.objective
-    is_zero = norm <= enclosure.radius  # as far as the proof can tell
-    if not (
-        (is_zero or enclosure.radius <= TIGHT * norm)
+def _optimal(reduced: Reduced, certificate: Certificate, enclosure: Enclosure) -> Optimum:
+    norm, radius, (lower, upper) = enclosure.norm, enclosure.radius, enclosure.objective
+    reference, is_zero = Reference(reduced, enclosure), norm <= radius  # as far as it can tell
+    if is_zero:  # it must then be small by cancellation, and not by a small unit or a small C
+        size = rational(reference.R) * enclosure.total or fmpq(1)
+    is_tight = (
+        radius <= TIGHT * (size if is_zero else norm)
+        and enclosure.stretch - 1 <= TIGHT
         and enclosure.b_radius <= TIGHT
         and upper - lower <= TIGHT * lower
-    ):
-        raise Refused("its duality gap is too large to fix the optimum")
+    )
     low, high = enclosure.b
     if high - low <= 2 * enclosure.b_radius:
         low = high = (low + high) / 2
-    w = np.array([_shown(q, enclosure.radius) for q in enclosure.w])
-    b, *ends = (_shown(q, enclosure.b_radius) for q in ((low + high) / 2, low, high))
-    reference = Reference(data, enclosure)
-    return Optimum(
-        Outcome.OPTIMAL,
-        certificate,
-        *support,
-        w=w,
-        b=b,
+    # What the proof cannot tell from 0 is shown as 0.
+    w = np.where(np.abs(reference.w) <= float(radius), 0.0, reference.w)
+    b, *ends = (0.0 if abs(q) <= enclosure.b_radius else float(q) for q in (reference.b, low, high))
+    optimum = Optimum(
+        *(Outcome.OPTIMAL, reduced.problem, certificate, *_support(reduced, enclosure.alpha)),
+        w=reduced.widened(w if is_tight else reference.w),
+        b=b if is_tight else float(reference.b),
         b_interval=(ends[0], ends[1]),
         margin=None if is_zero else float(2 / norm),
         objective=float(lower),
-        floor=reference.measure(problem, w, b).error,
+        is_loose=not is_tight,
         reference=reference,
     )
+    if not is_tight:
+        raise Loose(optimum)
+    return optimum
 
 
-def _shown(q: fmpq, radius: fmpq) -> float:
-    """What the proof cannot tell from 0 is shown as 0."""
-    return 0.0 if abs(q) <= radius else float(q)
-
-
-def _support(problem: Problem, alpha: verify.Multipliers) -> tuple[Array, Array]:
-    weights = np.zeros(problem.n)
-    weights[alpha.rows], weights[alpha.bound] = alpha.values, problem.C or 0
+def _support(reduced: Reduced, alpha: Multipliers) -> tuple[Array, Array]:
+    weights = np.zeros(reduced.data.n)
+    weights[alpha.rows], weights[alpha.bound] = (
+        alpha.values,
+        reduced.data.problem.costs[alpha.bound],
+    )
     rows = np.flatnonzero(weights)
-    return rows, weights[rows]
+    return reduced.rows[rows], weights[rows]

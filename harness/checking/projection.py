@@ -35,7 +35,7 @@ def view(
 
     A projection's plane holds `towards`, so a hyperplane with that normal is a line in it.
     """
-    order = np.random.default_rng(0).permutation(problem.n)
+    order = np.random.default_rng(0).permutation(np.flatnonzero(problem.weights))
     sample = np.concatenate([_share(problem, order, sign, rows) for sign in (-1, 1)])
     basis, shift = np.eye(2), np.zeros(2)
     if problem.d != 2:
@@ -44,13 +44,15 @@ def view(
 
     weights = np.zeros(problem.n)
     weights[optimum.support] = optimum.weights
-    kept = [sample]
-    for sign in np.unique(problem.y):
+    kept, upper = [sample], problem.costs if problem.loss == "hinge" else np.full(problem.n, np.inf)
+    for sign in np.unique(problem.y[order]):
         own = order[problem.y[order] == sign]
         if optimum.outcome is Outcome.NON_SEPARABLE and np.count_nonzero(weights[own]) > rows // 8:
-            weights[own] = _three_rows(points[own], weights[own])
+            weights[own] = (
+                _three_rows(points[own], weights[own] / (total := weights[own].sum())) * total
+            )
         # Rows with 0 < α < C lie on the margin and fix the hyperplane, so they come first.
-        free = own[(weights[own] > 0) & (weights[own] < (problem.C or np.inf))]
+        free = own[(weights[own] > 0) & (weights[own] < upper[own])]
         kept += [free[: rows // 8], own[_outline(points[own])]]
         if (
             optimum.margin and optimum.w is not None
@@ -88,7 +90,7 @@ def _plane(
     starts = (optimum.w, towards) if optimum.margin else (towards, None)
     first = widest(np.zeros(problem.d), starts[0])
     basis = np.column_stack([first, widest(first, starts[1])])
-    shift = -(X @ basis).mean(axis=0)
+    shift = -(X @ basis).mean(axis=0) * (problem.intercept != "none")  # else the origin matters
     if optimum.margin and optimum.b is not None:
         shift[0] = optimum.b * optimum.margin / 2
     return basis, shift

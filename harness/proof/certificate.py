@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -10,20 +10,24 @@ from flint import fmpq
 
 from marginbench.datasets import InputError
 from marginbench.datasets.arrays import Array
+from marginbench.datasets.formulation import FIELDS
 from marginbench.datasets.problem import Problem
 
 from ..verdicts import Outcome
 from .verify import Multipliers, Refused
 
 FORMAT = "marginbench-certificate"
-VERSION = 1
+VERSION = 2  # 1 has the default formulation only, and is still written for that
 
 Row = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 
 
 @dataclass(frozen=True)
 class Certificate:
-    """A primal-dual pair; or α alone, for hulls that meet; or nothing, for a single class."""
+    """A primal-dual pair; or α alone, for hulls that meet; or nothing, for a single class.
+
+    Under the squared hinge α follows from (w, b), and is empty.
+    """
 
     alpha: Multipliers | None = None
     w: Array | None = None
@@ -49,10 +53,26 @@ class Stored(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     rows: list[Row] = []
     alpha: list[str] = []
     bound: list[Row] = []
+    loss: str = "hinge"
+    intercept: str | float = "free"
+    class_weight: str | None = None  # as the option is typed
+    weighted: bool = False  # it has sample weights, which only the data can give
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What it says that it is for."""
+        return {key: getattr(self, key) for key in ("C", *FIELDS)}
 
 
 def dumps(problem: Problem, proof: Certificate) -> bytes:
-    stored = Stored(FORMAT, VERSION, problem.digest, problem.C, proof.outcome)
+    more = (
+        problem.formulation.options | {"weighted": True}
+        if problem.sample_weight is not None
+        else problem.formulation.options
+    )
+    stored = Stored(
+        FORMAT, VERSION if more else 1, problem.digest, problem.C, proof.outcome, **more
+    )
     if alpha := proof.alpha:
         stored.rows, stored.bound = alpha.rows.tolist(), alpha.bound.tolist()
         stored.alpha = [str(a) for a in alpha.values]
@@ -62,10 +82,10 @@ def dumps(problem: Problem, proof: Certificate) -> bytes:
 
 
 def parse(document: dict[str, object]) -> Stored:
-    if document.get("version") != VERSION:
+    if document.get("version") not in (1, VERSION):
         raise InputError(
             f"the certificate has version {document.get('version')!r}, and this marginbench reads"
-            f" version {VERSION}; a newer one needs a newer marginbench"
+            f" up to version {VERSION}; a newer one needs a newer marginbench"
         )
     try:
         return msgspec.convert(document, Stored)
@@ -77,8 +97,13 @@ def restore(problem: Problem, stored: Stored) -> Certificate:
     """The stored proof, still unverified, if it is for this problem."""
     if stored.C != problem.C:
         raise Refused(f"it is for {'a hard margin' if stored.C is None else f'C = {stored.C}'}")
+    for key in "loss", "intercept":
+        if getattr(stored, key) != getattr(problem, key):
+            raise Refused(f"it is for --{key} {getattr(stored, key)}")
+    if stored.weighted and problem.sample_weight is None:
+        raise Refused("it is for weighted rows; give --sample-weight")
     if stored.digest != problem.digest:
-        raise Refused("it is for other data: the hash differs")
+        raise Refused("it is for other data or weights: the hash differs")
     if stored.outcome is Outcome.ONE_CLASS:
         return Certificate()
     rows, bound = np.array(stored.rows, int), np.array(stored.bound, int)

@@ -1,124 +1,112 @@
 """The linear system that puts a set of rows on the margin, solved to any precision.
 
-    w = g + Σ β x,    Σ β = −s,    x.w + b = t  on each of the rows
+    w = g + Σ β x,    x.w + b + diag β = t  on each row,    Σ β = −s  if b is free, else b = 0
 
-Nothing here is trusted: a wrong solution only fails to verify.
+Iterative refinement takes float64 steps against exact residuals. Nothing here is trusted: a wrong
+solution only fails to verify.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 from flint import fmpq, fmpq_mat
-from scipy import linalg, sparse
+from scipy import linalg
 
-from marginbench.datasets.arrays import Array, Matrix, dense
+from marginbench.datasets.arrays import Array
 
-from ..verdicts import Unchecked
-from .verify import Data, exact, product
+from . import corrections
+from .elimination import fractions
+from .verify import Data, exact, integers, product
 
-MAX_FLOAT = 16_000  # rows in a float64 factor (2 GB)
-MAX_EXACT = 2 * 10**6  # entries in an exact elimination
+PROGRESS, ROUNDS = 1000, 3  # refinement is stuck unless it gains this factor in so many rounds
+LONG = 2000  # entries from which a step is cut to one binary point, which is far quicker to add
+BITS = 50  # that it then keeps
 
 
-class Basis:
-    """Affinely independent rows. Measuring them from the first one removes b and any offset."""
+class Stuck(ArithmeticError):
+    """float64 steps do not solve the system, and it is not fit for exact ones."""
 
-    def __init__(self, data: Data, rows: Array) -> None:
-        self.data, self.rows = data, rows
-        self.X, self.used = _block(data, rows)
 
-    def solve(self, g: Array, s: fmpq, t: Array, noise: fmpq) -> tuple[Array, fmpq, Array]:
-        """w, b and β, with residuals under `noise` in units of the scores."""
-        whole, g = g.copy(), g[self.used]  # in the other columns w = g
-        w, beta = np.full(len(g), fmpq()), np.full(len(t), fmpq())
-        errors: list[fmpq] = []
+class MarginSystem:
+    """Rows that are not known to be independent are never eliminated exactly."""
+
+    def __init__(
+        self, data: Data, rows: Array, tick: Callable[[], None], is_basis: bool = True
+    ) -> None:
+        self.data, self.rows, self.tick, self.is_basis = data, rows, tick, is_basis
+        self.X, self.used = corrections.block(data, rows)
+        self.diag = 1 / (2 * data.costs(rows)) if data.is_squared else None
+
+    def solve(
+        self, g: Array, s: fmpq, t: Array, noise: fmpq, guess: tuple[Array, Array] | None = None
+    ) -> tuple[Array, fmpq, Array]:
+        """w, b and β, with residuals under `noise` in units of the scores. A guess is (w, β)."""
+        whole, is_free = g.copy(), self.data.is_free  # in the unused columns w = g
+        if not len(t):
+            return whole, fmpq(), t
+        w, beta = np.full(len(self.used), fmpq()), np.full(len(t), fmpq())
+        dw, dbeta = (guess[0][self.used], guess[1].copy()) if guess else (w, beta.copy())
+        unbalanced, e, b, errors = g[self.used], t, fmpq(), list[fmpq]()
         while True:
-            beta[0] = -s - sum(beta[1:])
-            unbalanced, e = g + product(self.X.T, beta) - w, t - product(self.X, w)
-            b, e = e[0], e[1:] - e[0]
-            errors.append(max(max(abs(e), default=fmpq()), max(abs(unbalanced)) * self.data.length))
+            self.tick()
+            if is_free:
+                dbeta[0], s = dbeta[0] - sum(dbeta, s), fmpq()
+            w, beta = w + dw, beta + dbeta
+            unbalanced = unbalanced + product(self.X.T, *integers(dbeta)) - dw
+            e = e - product(self.X, *integers(dw))
+            e = e if self.diag is None else e - self.diag * dbeta
+            b, e = (b + e[0], e - e[0]) if is_free else (b, e)
+            errors.append(max(_largest(e), _largest(unbalanced) * self.data.length))
             if errors[-1] <= noise:
                 whole[self.used] = w
                 return whole, b, beta
-            is_stuck = len(errors) > 3 and errors[-1] * 1000 > errors[-4]
+            is_stuck = len(errors) > ROUNDS and errors[-1] * PROGRESS > errors[-1 - ROUNDS]
             step = None if is_stuck or not noise else self._rounded(unbalanced, e, errors[-1])
             dw, dbeta = step or self._exact(unbalanced, e)
-            w, beta[1:] = w + dw, beta[1:] + dbeta
 
     def _rounded(self, unbalanced: Array, e: Array, error: fmpq) -> tuple[Array, Array] | None:
-        """A step of iterative refinement, in float64."""
         unit = fmpq(2) ** (error.p.bit_length() - error.q.bit_length())  # against underflow
-        u, r = (unbalanced / unit).astype(float), (e / unit).astype(float)
         try:
-            D, Q, R = self._factor
-            h = linalg.solve_triangular(R, r - D @ u if Q is None else r, "T", check_finite=False)
-            h = h if Q is None else h - u @ Q
-            dbeta = linalg.solve_triangular(R, h, check_finite=False)
-            return exact(u + (dbeta @ D if Q is None else Q @ h)) * unit, exact(dbeta) * unit
+            dw, dbeta = self._correction(
+                (unbalanced / unit).astype(float), (e / unit).astype(float)
+            )
+            return _exactly(dw, unit), _exactly(dbeta, unit)
         except (linalg.LinAlgError, ValueError, OverflowError):  # singular, as float64 sees it
             return None
 
     @cached_property
-    def _factor(self) -> tuple[Matrix, Array | None, Array]:
-        D = _differences(self.X)
-        if sparse.issparse(D):
-            return D, None, linalg.cholesky((D @ D.T).toarray().T, overwrite_a=True)
-        order = np.argsort(
-            -self.data.extent[self.used]
-        )  # large columns first keeps small ones' digits
-        Q, R = linalg.qr(D.T[order], mode="economic")
-        return D, Q[np.argsort(order)], R
+    def _correction(self) -> corrections.Correction:
+        diag = None if self.diag is None else self.diag.astype(float)
+        extent = self.data.extent[self.used]
+        return corrections.choose(self.X, diag, self.data.is_free, extent, self.is_basis)
 
     def _exact(self, unbalanced: Array, e: Array) -> tuple[Array, Array]:
-        if len(e) == 0:
-            return unbalanced, e
-        A = _rational(self.X)
-        D = fmpq_mat((A[1:] - A[0]).tolist())
-        right = fmpq_mat(len(e), 1, list(e)) - D * fmpq_mat(D.ncols(), 1, list(unbalanced))
-        dbeta = (D * D.transpose()).solve(right)
-        return unbalanced + (D.transpose() * dbeta).entries(), np.array(dbeta.entries(), object)
+        if not self.is_basis:
+            raise Stuck("float64 steps do not converge on the margin's rows")
+        A, m = fractions(self.X), len(e)
+        rows = fmpq_mat(A.tolist())
+        K = np.array((rows * rows.transpose()).tolist(), object)
+        K[np.diag_indices(m)] += 0 if self.diag is None else self.diag
+        right = e - A @ unbalanced
+        if self.data.is_free:
+            ones = exact(np.ones(m))
+            K, right = np.block([[K, ones[:, None]], [ones, fmpq()]]), np.append(right, fmpq())
+        found = fmpq_mat(K.tolist()).solve(fmpq_mat(len(right), 1, list(right)))
+        dbeta = np.array(found.entries()[:m], object)
+        return unbalanced + dbeta @ A, dbeta
 
 
-def independent(data: Data, rows: Array) -> Array:
-    """The first of these rows, and as many more as are clearly affinely independent."""
-    rows = rows[: 4 * data.d + 4]
-    if len(rows) > MAX_FLOAT:
-        raise Unchecked(f"more than {MAX_FLOAT:,} rows lie on the margin")
-    D = _differences(_block(data, rows)[0])
-    if sparse.issparse(D):
-        gram = (D @ D.T).toarray().T
-        _, order, rank, _ = linalg.lapack.dpstrf(gram, 1e-12 * gram.max(), overwrite_a=True)
-        return rows[np.append(0, order[:rank])]
-    size = np.abs(D).max(axis=0, initial=0)
-    R, order = linalg.qr((D / np.where(size > 0, size, 1)).T, mode="r", pivoting=True)
-    return rows[np.append(0, 1 + order[: (np.abs(R.diagonal()) > 1e-12).sum()])]
+def _largest(values: Array) -> fmpq:
+    return max(max(values), -min(values))
 
 
-def dependence(data: Data, rows: Array) -> Array | None:
-    """Exact β ≠ 0 on these rows with Σ β x = 0 and Σ β = 0, if there is one."""
-    A = _rational(_block(data, rows)[0])
-    echelon, rank = fmpq_mat([[1] * len(rows), *A.T.tolist()]).rref()
-    if rank == len(rows):
-        return None
-    j = next((i for i in range(rank) if echelon[i, i] == 0), rank)  # the first dependent row
-    return np.array([-echelon[i, j] for i in range(j)] + [fmpq(1)] + [fmpq()] * (len(rows) - j - 1))
-
-
-def _block(data: Data, rows: Array) -> tuple[Matrix, Array]:
-    """These rows without the columns that are zero in all of them, and which columns remain."""
-    X = data.X[rows]
-    if not sparse.issparse(X):
-        return X, np.arange(data.d)
-    X = X[:, used := np.union1d(X.indices, [0])]
-    is_small = len(rows) < 2 or len(rows) * len(used) <= 2**18
-    return X.toarray() if is_small else X, used  # QR, which is safer, needs a dense block
-
-
-def _differences(X: Matrix) -> Matrix:
-    return X[1:] - X[np.zeros(X.shape[0] - 1, int)]
-
-
-def _rational(X: Matrix) -> Array:
-    if X.shape[0] * X.shape[1] > MAX_EXACT:
-        raise Unchecked(f"the proof needs exact elimination on {X.shape[0]:,} rows")
-    return exact(dense(X).ravel()).reshape(X.shape)
+def _exactly(values: Array, unit: fmpq) -> Array:
+    if len(values) < LONG:
+        return exact(values) * unit
+    place = int(np.frexp(np.abs(values).max())[1]) - BITS
+    if not np.isfinite(values).all():
+        raise OverflowError
+    return np.rint(np.ldexp(values, -place)).astype(np.int64).astype(object) * (
+        unit * fmpq(2) ** place
+    )
