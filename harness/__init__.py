@@ -8,13 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .checking.certify import certify
     from .checking.checker import check
-    from .checking.optimum import certify
     from .running.runner import run
 
 __all__ = ["certify", "check", "run"]
 
-_HOMES = {"certify": ".checking.optimum", "check": ".checking.checker", "run": ".running.runner"}
+_HOMES = {"certify": ".checking.certify", "check": ".checking.checker", "run": ".running.runner"}
 
 
 def __getattr__(name: str) -> Any:

@@ -30,6 +30,7 @@ class Solver:
     sparse: bool = True
     detects_non_separable: bool = True
     uses_tol: bool = True
+    yields: bool = False  # it takes no tol, and yields its iterates
     compiles_per_shape: bool = False  # so it is warmed on other numbers of the problem's shape
     max_n: int | None = None
     max_d: int | None = None
@@ -43,6 +44,8 @@ class Solver:
     steps: str = ""  # what that transform is called
 
     def __call__(self, problem: Problem, tol: float = 1e-6) -> Answer:
+        if self.yields:
+            raise InputError(f"{self.name} yields its iterates, so it has no answer for a tol")
         return self.function(problem, tol, **self.options)
 
     def skip_reason(self, problem: Problem, is_fixed: bool = True) -> str | None:
@@ -62,9 +65,11 @@ class Solver:
         return self.reach(problem) if self.reach else None
 
     def parameters(self) -> list[inspect.Parameter]:
-        """The function's parameters after `problem` and `tol`."""
+        """The function's parameters after `problem` and any `tol`."""
         try:
-            found = inspect.signature(partial(self.function, None, None)).parameters
+            found = inspect.signature(
+                partial(self.function, *[None] * (2 - self.yields))
+            ).parameters
         except ValueError:  # compiled functions often have no signature
             return [inspect.Parameter("options", inspect.Parameter.VAR_KEYWORD)]
         return list(found.values())

@@ -1,7 +1,9 @@
 """The command line. Commands import their work when they run, so that `--help` is instant."""
 
 import sys
+from collections import Counter
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -19,6 +21,18 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         return import_module(f".{name}", __name__).command if name in COMMANDS else None
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        """Of an option that is given twice, click would take the last and say nothing."""
+        name, command, rest = found = super().resolve_command(ctx, args)
+        if command:
+            scratch = click.Context(command, ctx, name, resilient_parsing=True)
+            for option, times in Counter(
+                command.make_parser(scratch).parse_args([*rest])[2]
+            ).items():
+                if times > 1 and not (option.multiple or getattr(option, "is_flag", True)):
+                    raise click.UsageError(f"{option.opts[-1]} is given twice, but takes one value")
+        return found
+
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="marginbench")
@@ -35,4 +49,4 @@ def main() -> None:
         if not isinstance(error, InputError | OSError | Unchecked):
             raise
         click.echo(f"error: {error}", err=True)
-        sys.exit(1 if isinstance(error, Unchecked) else 2)
+        sys.exit(2 if isinstance(error, InputError | OSError) else 1)

@@ -1,6 +1,6 @@
 """`marginbench list`"""
 
-import inspect
+from contextlib import closing
 
 import click
 
@@ -11,17 +11,21 @@ def command() -> None:
     from marginbench.datasets import InputError, names
     from marginbench.datasets.generators import GENERATORS, defaults
     from marginbench.datasets.suite import SUITES, read_suite
-    from marginbench.solvers.registry import available, get
+    from marginbench.solvers.registry import available
+    from marginbench.solvers.spec import Spec
+
+    from ..isolation.imports import Imports
+    from ..isolation.worker import WARM_UP
 
     def about(name: str) -> str:
         try:
-            function = get(name).function
+            found = imports.describe(Spec.parse(name), WARM_UP)
         except InputError as error:
             return str(error)
-        return _first_line(function) or _first_line(inspect.getmodule(function))
+        return found.missing or found.about
 
     page = click.HelpFormatter(max_width=100)
-    with page.section("Solvers"):
+    with page.section("Solvers"), closing(Imports()) as imports:
         page.write_dl([(name, about(name)) for name in available()])
     with page.section("Suites"):
         page.write_dl([(name, read_suite(name).description) for name in SUITES])
@@ -32,4 +36,4 @@ def command() -> None:
 
 
 def _first_line(thing: object) -> str:
-    return (thing.__doc__ or "").strip().partition("\n")[0] if thing else ""
+    return (thing.__doc__ or "").strip().partition("\n")[0]

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..verdicts import Verdict
-from .reading import file_options, read
+from .problems import problem_options
+from .reading import read
 
 if TYPE_CHECKING:
     from ..running.runner import Session
@@ -35,7 +36,9 @@ MOST_REPORTED = 10_000  # cells; a report holds them all in memory, which a run 
 @click.option("--repeats", type=int, help="Timed calls for each cell. [5]")
 @click.option("--seed", type=int, help="Added to each generator's seed. [0]")
 @click.option("--timeout", type=float, metavar="SECONDS", help="For one call. [10]")
-@click.option("--budget", type=float, metavar="SECONDS", help="For one ladder. [3 timeouts]")
+@click.option(
+    "--budget", type=float, metavar="SECONDS", help="Then a ladder jumps to its end. [3 timeouts]"
+)
 @click.option("--warm-up", type=float, metavar="SECONDS", help="For a solver's warm-up. [15]")
 @click.option("--memory", type=float, metavar="GB", help="For one solver. [half of all, over jobs]")
 @click.option("--threads", type=int, help="For each solver. [1]")
@@ -47,8 +50,9 @@ MOST_REPORTED = 10_000  # cells; a report holds them all in memory, which a run 
     metavar="DIR",
     help="The run folder; resumes if it exists. [new, in results/]",
 )
-@click.option("--strict", is_flag=True, help="Exit 1 unless every cell is verified or skipped.")
-@file_options
+@click.option("--strict", is_flag=True, help="Exit 1 if any cell fails, or none is verified.")
+@click.option("--show-data", is_flag=True, help="Keep rows of your data, for the pictures.")
+@problem_options
 def command(
     targets: tuple[str, ...],
     solvers: tuple[str, ...],
@@ -58,7 +62,7 @@ def command(
     scheduler: str | None,
     out: Path | None,
     strict: bool,
-    reading: dict[str, Any],
+    options: dict[str, Any],
     **given: Any,
 ) -> None:
     """Time solvers on problems, checking every answer.
@@ -71,15 +75,17 @@ def command(
     from marginbench.datasets import names
 
     from .. import store
+    from ..running import privacy
     from ..running.plan import Files, make_plan
     from ..running.runner import Session
 
     given["accuracies"] = accuracies or None
     penalties = [names.value(word) for word in C]
-    groups = make_plan(targets or "quick", solvers, penalties, patterns, reading, given)
+    groups = make_plan(targets or "quick", solvers, penalties, patterns, options, given)
     words = ["marginbench", *sys.argv[1:]]
-    files = Files(lambda file, options: read(file, None, options))
-    with closing(Session(groups, shlex.join(words), scheduler, files)) as session:
+    files = Files(lambda file, reading: read(file, None, reading))
+    stored = shlex.join(map(privacy.without_paths, words))
+    with closing(Session(groups, stored, scheduler, files)) as session:
         folder = out or store.new_folder(Path("results"))
         with store.Writer(folder) as writer:
             try:
@@ -91,7 +97,9 @@ def command(
             session.close()
             _report(folder, verdicts)
     faults = verdicts.keys() - {Verdict.VERIFIED, Verdict.SKIPPED}
-    sys.exit(1 if Verdict.UNCHECKED in faults or (strict and faults) else 0)
+    if is_idle := strict and not faults and Verdict.VERIFIED not in verdicts:
+        click.echo("Nothing was verified: every cell was skipped.", err=True)
+    sys.exit(1 if Verdict.UNCHECKED in faults or (strict and faults) or is_idle else 0)
 
 
 def _stop(number: int, _: object) -> None:

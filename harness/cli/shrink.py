@@ -1,33 +1,28 @@
 """`marginbench shrink`."""
 
-import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from .reading import file_options, read
-
-if TYPE_CHECKING:
-    from marginbench.datasets import Problem
-
-SECONDS = click.FloatRange(0, min_open=True)
+from ..verdicts import ACCURACY, TIMEOUT
+from .problems import SECONDS, TARGET, build, penalty_option, problem_options, recipe_for
 
 
 @click.command()
-@click.argument("source", metavar="FILE|GENERATOR")
+@click.argument("source", metavar=TARGET)
 @click.option("--solver", "spec", required=True, metavar="NAME", help="The solver at fault.")
-@click.option(
-    "--C", "C", type=float, help="The penalty. Default: a hard margin, or the generator's."
-)
+@penalty_option
 @click.option(
     "--accuracy",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    default=1e-6,
+    default=ACCURACY,
     show_default=True,
     help="The error above which an answer is inaccurate.",
 )
-@click.option("--timeout", type=SECONDS, default=10, show_default=True, help="Seconds for a call.")
+@click.option(
+    "--timeout", type=SECONDS, default=TIMEOUT, show_default=True, help="Seconds for a call."
+)
 @click.option("--budget", type=SECONDS, default=60, show_default=True, help="Seconds to search.")
 @click.option(
     "-o",
@@ -36,16 +31,16 @@ SECONDS = click.FloatRange(0, min_open=True)
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     help="The CSV file to write.",
 )
-@file_options
+@problem_options
 def command(
     source: str,
     spec: str,
-    C: float | None,
+    C: str | None,
     accuracy: float,
     timeout: float,
     budget: float,
     out: Path,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Make a tiny problem on which a solver has the same fault.
 
@@ -54,11 +49,9 @@ def command(
     from rich.console import Console
 
     from marginbench.datasets import InputError
-    from marginbench.solvers import get
 
-    from ..isolation.worker import Worker
-    from ..regression.reduction import Reduction, as_test, truth, write_csv
-    from ..running.single import is_fault, sentence
+    from ..regression.reduction import Reduction, as_options, as_test, truth, write_csv
+    from ..running.single import own_problem, worker_for
 
     if not (accuracy > 0 and timeout > 0 and budget > 0):
         raise InputError("--accuracy, --timeout and --budget must be numbers")
@@ -66,28 +59,30 @@ def command(
         raise InputError(f"{out}: the file to write must end in .csv")
     if not out.parent.is_dir():
         raise InputError(f"{out}: there is no folder {out.parent}")
-    if out.exists() and os.path.exists(source) and out.samefile(source):  # noqa: PTH110
+    recipe = recipe_for(source, C, options)
+    if recipe.reads(out):
         raise InputError(f"{out} is the input; write the small problem to another file")
-    name, problem = get(spec).name, _problem(source, C, reading)
-
-    with Worker(spec) as worker, Console(stderr=True).status("Shrinking") as status:
-        search = Reduction(worker, problem, accuracy, timeout)
-        if not is_fault(search.first.cell):
-            raise InputError(f"nothing to shrink: {name} is {sentence(search.first.cell)}")
-        is_done = search.run(budget, lambda p: status.update(f"Shrinking: {p.n:,} × {p.d:,}"))
-        small, optimum, cell = search.best
-        is_steady = not is_done or search.examine(small).kind == search.best.kind
+    with worker_for(spec, timeout) as worker:
+        problem, is_fixed = own_problem(worker, recipe, build)
+        with Console(stderr=True).status("Shrinking") as status:
+            search = Reduction(worker, problem, is_fixed, accuracy, timeout)
+            if not search.first.judged.is_fault:
+                name = worker.description.name
+                raise InputError(f"nothing to shrink: {name} is {search.first.judged}")
+            is_done = search.run(budget, lambda p: status.update(f"Shrinking: {p.n:,} × {p.d:,}"))
+            small, optimum, judged = search.best
+            is_steady = not is_done or search.examine(small).kind == search.best.kind
     write_csv(small, out)
 
     def say(line: str) -> None:
         click.echo(line, err=True)
 
-    say(f"Before: {problem.n:,} × {problem.d:,}, {sentence(search.first.cell)}")
-    say(f"After:  {small.n:,} × {small.d:,}, {sentence(cell)}")
+    say(f"Before: {problem.n:,} × {problem.d:,}, {search.first.judged}")
+    say(f"After:  {small.n:,} × {small.d:,}, {judged}")
     say(f"Truth:  {truth(optimum)}")
     say(
         f"Wrote {out} after {search.tries:,} tries"
-        + (f"; use it with --C {small.C!r}." if small.C else ".")
+        + (f"; use it with {needed}." if (needed := as_options(small)) else ".")
     )
     if not is_done:
         say("The search was cut short; shrink that file to go on, or raise --budget.")
@@ -96,18 +91,3 @@ def command(
     if small.is_sparse:
         say("The fault was seen on sparse data, and a CSV file is read as dense; use the test.")
     click.echo("\n" + as_test(small, out, spec, accuracy, timeout))
-
-
-def _problem(source: str, C: float | None, reading: dict[str, Any]) -> "Problem":
-    from marginbench.datasets import InputError, generate, names
-    from marginbench.datasets.errors import unknown
-    from marginbench.datasets.generators import GENERATORS
-
-    family = names.parse(source)[0] if not os.path.isfile(source) else ""  # noqa: PTH113
-    if family not in GENERATORS:
-        if family.replace("-", "").isalpha():
-            raise unknown("file or generator", family, GENERATORS)
-        return read(source, C, reading)
-    if reading:
-        raise InputError(f"--{next(iter(reading)).replace('_', '-')} is for files, not generators")
-    return generate(source) if C is None else generate(source, C=C)

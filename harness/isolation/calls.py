@@ -1,148 +1,230 @@
 """The far side of `worker.py`: what runs in a solver's own process."""
 
 import ctypes
-import gc
+import inspect
+import math
+import mmap
 import os
 import pickle
-import reprlib
 import resource
 import sys
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
+from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
-from scipy import sparse
 
-from marginbench.datasets import Problem
-from marginbench.solvers import Answer, Solver, get
+from marginbench.datasets import InputError, Problem
+from marginbench.solvers import Solver, get
+from marginbench.solvers.scope import Scope
 from marginbench.solvers.solver import NotInstalled
+from marginbench.solvers.spec import Kind, Spec
 
-from . import forkserver
+from . import forkserver, inputs
+from .iterates import Pass
+from .portable import portable
 from .shared import Layout, View
+from .warming import Late, Loader, other_problem
+
+Given = Spec | bytes  # a solver: its spec, or its pickle
+
+WARM_UP_TOL, WARM_UP_ITERATES = 1e-2, 3
+PRIMING = 3  # warm-up calls after a fork, which pay for copying the pages that a call writes to,
+PRIMING_TIME = 5e-3  # unless they have taken this many seconds
 
 _solvers: dict[str | bytes, Solver] = {}
 _solver: Solver
-_view: View | None = None
+_view: View
+_other: Problem
+_pass: Pass
+_loader = Loader()
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)  # only glibc has it
 
 
-class Declared(NamedTuple):
-    """What a solver says of itself and one problem."""
+class Description(NamedTuple):
+    """What other processes need to know of a solver, which they never import."""
 
-    skip_reason: str | None
-    uses_tol: bool
-    detects_non_separable: bool
+    name: str
+    missing: str = ""  # how to install it, if it is not installed
+    about: str = ""
+    scope: Scope = Scope()
+    steps: str = ""
+    uses_tol: bool = True
+    detects_non_separable: bool = True
+    compiles_per_shape: bool = False
+    yields: bool = False
+    has_own_reach: bool = False  # the user's code sees a problem before it is timed on it
+    files: tuple[Path, ...] = ()
 
 
 class Call(NamedTuple):
     answer: Any  # whatever the solver returned, for the checker to judge
     seconds: float
-    peak_bytes: int  # beyond the problem and the loaded libraries
-    waited: float  # the part of the seconds spent waiting for a core
+    waited: float = 0.0  # the part of the seconds spent waiting for a core
+    faults: int = 0  # pages that it touched for the first time
+    peak_bytes: int = 0  # beyond the problem and the loaded libraries
 
 
-class Compiler:
-    """Listens to numba, which compiles, or loads its cache, whenever a kernel is first reached."""
+class Report(NamedTuple):
+    """What became of a request that ran the solver."""
 
-    def __init__(self) -> None:
-        self.depth = 0
-        self.is_listening = self.has_run = False
-        self.is_excused = True
-
-    def listen(self) -> None:
-        if not self.is_listening and "numba" in sys.modules:
-            from numba.core import event
-
-            methods = {"on_start": lambda *_: self._step(1), "on_end": lambda *_: self._step(-1)}
-            event.register("numba:compiler_lock", type("Listener", (event.Listener,), methods)())
-            self.is_listening = True
-        self.has_run = False
-
-    def _step(self, change: int) -> None:
-        was_compiling, self.depth, self.has_run = self.depth > 0, self.depth + change, True
-        if self.is_excused and was_compiling != (self.depth > 0):
-            forkserver.tell("compiling", self.depth > 0)
+    calls: list[Any]  # of Call, or of Iterate
+    is_intact: bool
+    late: Late | None
+    inputs: set[str]
 
 
-_compiler = Compiler()
+def is_builtin(given: Given) -> bool:
+    return isinstance(given, Spec) and given.kind is Kind.BUILTIN
 
 
-def preload(*specs: str | bytes) -> int:
-    """Import solvers, each a spec or a pickle. Returns the number of threads."""
-    for spec in specs:
-        with suppress(NotInstalled):
-            _find(spec)
-    return forkserver.settle()
-
-
-def load(spec: str | bytes, layout: Layout) -> tuple[Declared, int]:
-    """Take a problem. Returns the declarations, and the bytes in use."""
-    global _solver, _view
-    _view = View(forkserver.descriptors()[0], layout)
+def describe(given: Given) -> Description | InputError:
+    """Import a solver."""
     try:
-        _solver = _find(spec)
-    except NotInstalled as error:  # on this worker of a cluster
-        return Declared(str(error), False, False), 0
-    reason = _solver.skip_reason(_view.problem())
-    if not reason:
-        _view.is_intact()
-    declared = Declared(reason and str(reason), _solver.uses_tol, _solver.detects_non_separable)
-    return declared, _in_use()
+        solver = _find(given)
+    except NotInstalled as error:
+        return Description(str(given), missing=str(error))
+    except InputError as error:
+        return InputError(str(error))
+    function = getattr(solver.function, "solver", solver).function
+    about = function.__doc__ or getattr(inspect.getmodule(function), "__doc__", None) or ""
+    same = {key: getattr(solver, key) for key in Description._fields if hasattr(solver, key)}
+    has_own_reach = bool(solver.reach) and not is_builtin(given)
+    return Description(about=about.strip().partition("\n")[0], has_own_reach=has_own_reach, **same)
 
 
-def unload() -> int:
-    global _view
-    _view = None
-    return _in_use()
+def libraries() -> set[str]:
+    return {name.partition(".")[0] for name in sys.modules}
 
 
-def warm_up() -> int:
-    """Solve a tiny problem of the same kind, so that late imports and compilation are done."""
-    assert _view
+def load(given: Given, layout: Layout) -> int:
+    """Take a problem, which none of the solver's code sees yet. Returns the warm-up's rows."""
+    global _solver, _view, _other
+    _view, _solver = View(forkserver.descriptors()[0], layout), _find(given)
+    _other = other_problem(_view.problem(), _solver)
+    return _other.n
+
+
+def skip_reason(is_fixed: bool) -> str | None:
+    reason = _solver.skip_reason(_view.problem(), is_fixed)
+    return str(reason) if reason else None
+
+
+def transformed() -> Any:
+    """The X that a Pipeline's earlier steps make, in plain types."""
+    assert _solver.transform
     problem = _view.problem()
-    y = np.resize([1.0, -1.0], min(max(problem.n, 2), 24))
-    X = np.random.default_rng(0).uniform(-1, 1, (len(y), min(problem.d, 3)))
-    X[:, 0] += 2 * y
-    tiny = Problem(sparse.csr_array(X) if problem.is_sparse else X, y, problem.C and 1.0, "warm-up")
-    _compiler.listen()
-    with suppress(Exception):  # what it does on the real problem is what counts
-        if not _solver.skip_reason(tiny):
-            _solver(tiny, 1e-2)
-    gc.freeze()
-    return _in_use()
+    return Problem(_solver.transform(problem), problem.y).X
 
 
-def call(tol: float) -> tuple[Call, bool]:
-    """The call, with the whole process's peak, and whether the input is intact."""
-    assert _view
-    done = _timed(_view.problem(), tol)
-    if _compiler.has_run and _compiler.is_excused and _view.is_intact():
-        forkserver.tell("compiling", False)
-        done = _timed(_view.problem(), tol)
-        _compiler.is_excused = not _compiler.has_run  # to compile on every call is its own cost
-    return done, _view.is_intact()
+def warm_up() -> float:
+    """Solve other data, so that late imports and compilation are done. Returns the seconds."""
+    _loader.start()
+    start = time.perf_counter()
+    with inputs.watching_native_code(), suppress(Exception):  # the real problem is what counts
+        if not _solver.skip_reason(_other):
+            if _solver.yields:
+                list(islice(_solver.function(_other, **_solver.options), WARM_UP_ITERATES))
+            else:
+                _solver(_other, WARM_UP_TOL)
+    return time.perf_counter() - start
+
+
+def settle(late: list[Late]) -> tuple[bool, set[str]]:
+    """End the warm-up. Returns whether a fork of this process would be whole, and its inputs."""
+    _loader.start()
+    with getattr(_solver.function, "home", nullcontext()):
+        for item in late:
+            item.load()
+    if _solver.stage:
+        _solver.stage(_view.problem())
+    _trim(0)  # freed memory that the allocator keeps would hide the next peak
+    return forkserver.has_one_thread() and not forkserver.has_children(), inputs.news()
+
+
+def prime(should_warm_up: bool, is_excused: bool, serial: int) -> tuple[int, float]:
+    """Make a fork ready for its first call. Returns the bytes in use, and a warm-up's seconds."""
+    _loader.is_excused = is_excused
+    if random := sys.modules.get("numpy.random"):  # or every fork would draw the same numbers
+        random.seed([random.randint(2**31), serial])
+    seconds = [0.0]
+    while should_warm_up and len(seconds) <= PRIMING and sum(seconds) < PRIMING_TIME:
+        seconds.append(warm_up())
+    _view.is_intact()
+    return _self().memory_info().rss, seconds[-1]
+
+
+def call(tol: float, count: int) -> Report:
+    """Time this many calls, back to back."""
+    _begin()
+    problems, calls = [_view.problem() for _ in range(count)], []
+    waited = _waited()
+    with inputs.watching_native_code():
+        for problem in problems:
+            faults = _usage().ru_minflt
+            start = time.perf_counter()
+            answer = _solver.function(problem, tol, **_solver.options)
+            seconds = time.perf_counter() - start
+            faults = _usage().ru_minflt - faults
+            calls.append(Call(portable(answer, problem.d), seconds, 0.0, faults, _peak()))
+    # It is the last call that is reported. A wait longer than that came outside it.
+    if (waited := (_waited() - waited) / count) < calls[-1].seconds:
+        calls[-1] = calls[-1]._replace(waited=waited)
+    return _report(calls)
+
+
+def begin_pass() -> None:
+    """Start a solver that yields its iterates."""
+    global _pass
+    _begin()
+    _pass = Pass(_solver, _view.problem())
+
+
+def advance(quiet: int, timeout: float) -> Report:
+    """Its next iterates. See `Pass.advance`."""
+    _loader.start()
+    with inputs.watching_native_code():
+        iterates = _pass.advance(quiet, timeout)
+    return _report([i._replace(peak_bytes=_peak()) for i in iterates], is_quick=True)
 
 
 def is_intact() -> bool:
-    return _view is None or _view.is_intact()
+    return _view.is_intact()
 
 
-def _timed(problem: Problem, tol: float) -> Call:
-    _compiler.listen()
+def fault_seconds() -> float:
+    """What it costs here to touch a page for the first time."""
+    pages, least = 256, math.inf
+    for _ in range(PRIMING):
+        with mmap.mmap(-1, pages * mmap.PAGESIZE, mmap.MAP_PRIVATE) as memory:
+            start = time.perf_counter()
+            np.frombuffer(memory, np.uint8)[:: mmap.PAGESIZE] = 1
+            least = min(least, time.perf_counter() - start)
+    return least / pages
+
+
+def _begin() -> None:
+    _loader.start()
     with suppress(OSError):  # on Linux the peak starts again from here
         os.write(_opened("/proc/self/clear_refs", os.O_WRONLY), b"5")
-    d, waited = problem.d, _waited()
-    start = time.perf_counter()
-    answer = _solver(problem, tol)
-    seconds = time.perf_counter() - start
-    waited = _waited() - waited
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
-    # A wait longer than the call came just outside it.
-    return Call(_portable(answer, d), seconds, peak, waited if waited < seconds else 0.0)
+
+
+def _report(calls: Any, is_quick: bool = False) -> Report:
+    is_intact = is_quick or _view.is_intact()
+    found = inputs.news() | ({inputs.UNKNOWN} if forkserver.has_children() else set())
+    return Report(calls, is_intact, _loader.late() if _loader.is_excused else None, found)
+
+
+def _usage() -> resource.struct_rusage:
+    return resource.getrusage(resource.RUSAGE_SELF)
+
+
+def _peak() -> int:
+    return _usage().ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def _waited() -> float:
@@ -153,52 +235,14 @@ def _waited() -> float:
         return 0.0
 
 
-# Only a forked child calls these two, so what they keep is its own.
+# Only a process that is never forked calls these two, so what they keep is its own.
 _opened = cache(os.open)
 _self = cache(psutil.Process)
 
 
-def _find(spec: str | bytes) -> Solver:
-    if spec not in _solvers:
-        _solvers[spec] = get(spec) if isinstance(spec, str) else pickle.loads(spec)
-    return _solvers[spec]
-
-
-def _in_use() -> int:
-    _trim(0)  # freed memory that the allocator keeps would hide the next peak
-    return _self().memory_info().rss
-
-
-def _portable(answer: Any, d: int) -> Any:
-    """The answer in plain types, so that the checker's process runs none of the solver's code."""
-    if not isinstance(answer, Answer):
-        return _Namesake(type(answer).__name__)
-    w, b = _numbers(answer.w, d), _numbers(answer.b, d)
-    return Answer(w, b, bool(answer.converged), bool(answer.separable))
-
-
-class _Namesake:
-    """Arrives as an empty object whose type has this name, which is all the checker reports."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _namesake, (self.name,)
-
-
-def _namesake(name: str) -> object:
-    return type(name, (), {"__reduce__": lambda _: (_namesake, (name,))})()
-
-
-def _numbers(value: Any, d: int) -> Any:
-    if value is None or type(value) in (float, int):
-        return value
-    if type(value) is np.float64:
-        return float(value)
-    with suppress(Exception):
-        array = value.toarray() if sparse.issparse(value) else np.asarray(value)
-        array = array.astype(float) if array.dtype == object else array
-        if array.size <= max(10**6, 2 * d):
-            return array
-    return reprlib.repr(value)
+def _find(given: Given) -> Solver:
+    if (key := given if isinstance(given, bytes) else str(given)) not in _solvers:
+        if not is_builtin(given):
+            inputs.watch()
+        _solvers[key] = pickle.loads(given) if isinstance(given, bytes) else get(given)
+    return _solvers[key]

@@ -1,7 +1,8 @@
 """The far side of `process.py`: a process that imports once, forks on request and cleans up.
 
 After its imports it runs no solver, so it always notices that its owner has gone, even by
-`kill -9`. It then kills every descendant and removes their temporary files.
+`kill -9`. It then kills every descendant and removes their temporary files. A child may fork in its
+turn, which is how a warmed solver is copied for each first call.
 """
 
 import ctypes
@@ -20,19 +21,25 @@ from typing import Any, NoReturn
 
 import psutil
 
+from .places import is_installed, is_ours
+
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
+FORK_SAFE = ("jemalloc_bg_thd",)  # Arrow's allocator, which has handlers for a fork
+MESSAGE = 300  # characters of an exception's message; the traceback has the rest
+FRAMES = 8  # of a traceback
 
 _owner: Connection
-_home: str  # the temporary folder
+_root: str  # the fork server's temporary folder, which holds those of all its descendants
+_home: str  # this process's
 _children: dict[int, str] = {}  # each forked child's temporary folder
 _spared: set[int] = set()  # processes that the imports started
 
 
 def main(descriptor: int) -> None:
-    global _home
+    global _root
     _prctl(PR_SET_CHILD_SUBREAPER, 1)  # orphans come to us, so that no descendant can slip away
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-    _home = _use_new_folder(tempfile.mkdtemp(prefix="marginbench-"))
+    _use_new_folder(_root := tempfile.mkdtemp(prefix="marginbench-"))
     signal.signal(signal.SIGTERM, _leave)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
     try:
@@ -46,22 +53,45 @@ def tell(kind: str, value: Any = None) -> None:
     _owner.send((kind, value))
 
 
+def temporary() -> str:
+    return _root
+
+
 def descriptors() -> list[int]:
     """The open files that came with the request being served."""
     with socket.socket(fileno=os.dup(_owner.fileno())) as channel:
         return socket.recv_fds(channel, 1, 2)[1]
 
 
-def settle() -> int:
-    """Note what the imports left running. Returns the number of threads."""
+def settle() -> bool:
+    """Spare the processes that the imports left running. Returns `has_one_thread()`."""
     _spared.update(child.pid for child in psutil.Process().children())
     _spared.difference_update(_children)
-    return psutil.Process().num_threads()
+    return has_one_thread()
+
+
+def has_one_thread() -> bool:
+    """Whether a fork would lose no thread. OpenBLAS ends its own before one, so try that first."""
+    if _threads() > 1:
+        if not (pid := os.fork()):
+            os._exit(0)
+        os.waitpid(pid, 0)
+    return _threads() == 1
+
+
+def has_children() -> bool:
+    """Far quicker than listing them."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def fork() -> int:
     """Start a child that serves the socket sent, and prints to the pipe. Returns its pid."""
     (descriptor, output), folder = descriptors(), tempfile.mkdtemp(dir=_home)
+    _prctl(PR_SET_CHILD_SUBREAPER, 1)
     _flush()
     gc.freeze()  # a collection would copy every page that the child shares with us
     if pid := os.fork():
@@ -74,6 +104,8 @@ def fork() -> int:
         os.setpgid(0, 0)
         _prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         _owner.close()
+        _children.clear()
+        _spared.clear()
         _use_new_folder(folder)
         for stream in (1, 2):
             os.dup2(output, stream)
@@ -109,14 +141,30 @@ def _serve(descriptor: int) -> None:
                 reply = "value", function(*arguments)
             except BaseException as error:  # Rust's panics and exit() are no Exception
                 with suppress(OSError, ValueError):
-                    traceback.print_exc(limit=-4)
-                kind = "memory" if isinstance(error, MemoryError) else "error"
-                said = " ".join(str(error).split())[:300]  # the traceback has the rest
-                reply = kind, f"{type(error).__name__}: {said}".removesuffix(": ")
+                    traceback.print_exc(limit=-FRAMES)
+                reply = "memory" if isinstance(error, MemoryError) else "error", _reason(error)
             if os.getpid() != server:  # the function forked, and returned twice
                 os._exit(0)
             _flush()
             tell(*reply)
+
+
+def _reason(error: BaseException) -> str:
+    """The exception, and the last line of the user's own code that it came through."""
+    said = f"{type(error).__name__}: {' '.join(str(error).split())[:MESSAGE]}".removesuffix(": ")
+    frames = [(Path(f.filename), f.lineno) for f in traceback.extract_tb(error.__traceback__)]
+    theirs = [f for f in frames if f[0].suffix and not is_ours(f[0].resolve())]
+    for file, line in ([f for f in theirs if not is_installed(f[0])] or theirs)[-1:]:
+        return f"{said} ({file.name}, line {line})"
+    return said
+
+
+def _threads() -> int:
+    with suppress(OSError):
+        names = [path.read_text().strip() for path in Path("/proc/self/task").glob("*/comm")]
+        if names:
+            return sum(name not in FORK_SAFE for name in names)
+    return psutil.Process().num_threads()
 
 
 def _prctl(option: int, value: int) -> None:
@@ -130,14 +178,16 @@ def _flush() -> None:
             stream.flush()
 
 
-def _use_new_folder(folder: str) -> str:
-    os.environ["TMPDIR"] = tempfile.tempdir = folder
-    return folder
+def _use_new_folder(folder: str) -> None:
+    global _home
+    os.environ["TMPDIR"] = tempfile.tempdir = _home = folder
 
 
 def _sweep(spared: set[int]) -> None:
     """Kill our other children. Theirs then become ours, so go on until none is left."""
-    while strays := [child for child in psutil.Process().children() if child.pid not in spared]:
+    while has_children() and (
+        strays := [child for child in psutil.Process().children() if child.pid not in spared]
+    ):
         family = list(strays)
         for stray in strays:
             with suppress(psutil.Error):

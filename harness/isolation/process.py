@@ -24,12 +24,14 @@ from . import forkserver
 
 KEPT_OUTPUT = 2000  # bytes
 TICK = 0.02  # seconds between looks at a busy process's memory
-IMPORTING = 300  # seconds
+CHORES = 300  # seconds for a request of our own, such as loading a large problem
 COMPILING = 600  # seconds that a call may spend in numba's compiler, beyond its own limit
 THREAD_VARIABLES = [
     *(f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "RAYON")),
     "VECLIB_MAXIMUM_THREADS",
 ]
+# Dask sets this for its workers, and it makes a solver pay for the same pages again and again.
+UNSET = ("MALLOC_TRIM_THRESHOLD_",)
 
 
 class Failure(Exception):
@@ -107,6 +109,23 @@ class Process:
         if kind == "error":
             raise Failure(Verdict.FAILED, value, self.output)
         return kind, value
+
+    def ask(
+        self,
+        function: Callable[..., Any],
+        *arguments: Any,
+        files: Sequence[int] = (),
+        timeout: float = CHORES,
+        memory: float = math.inf,
+    ) -> Any:
+        if not self.is_alive:
+            raise Failure(Verdict.CRASHED, "its process has died", self.output)
+        self.send(function, *arguments, files=files)
+        try:
+            return self.wait(timeout, memory)
+        except KeyboardInterrupt:  # its reply would be taken for the next one's
+            self.close()
+            raise
 
     @property
     def output(self) -> str:
@@ -194,28 +213,12 @@ class ForkServer(Process):
             stdout=self._far_pipe,
             stderr=self._far_pipe,
             pass_fds=[far],
-            env=os.environ
+            env={key: value for key, value in os.environ.items() if key not in UNSET}
             | dict.fromkeys(THREAD_VARIABLES, str(threads))
             | {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"},
             start_new_session=True,  # a signal for our group must not keep it from cleaning up
         )
         self._started(self._popen.pid)
-        self._is_busy = False
-
-    def begin(self, function: Callable[..., Any], *arguments: Any) -> None:
-        """Start a request whose value is not needed, such as an import."""
-        self.send(function, *arguments)
-        self._is_busy = True
-
-    def ask(self, function: Callable[..., Any], *arguments: Any, files: Sequence[int] = ()) -> Any:
-        if self._is_busy:
-            self._is_busy = False
-            with suppress(Failure):
-                self.wait(IMPORTING)
-        if not self.is_alive:
-            raise Failure(Verdict.CRASHED, "its process died while importing", self.output)
-        self.send(function, *arguments, files=files)
-        return self.wait(IMPORTING)
 
     def interrupt(self) -> None:
         """Have it end with all its descendants. Unlike `close`, any thread may call this."""
@@ -231,7 +234,7 @@ class ForkServer(Process):
 
 
 class Child(Process):
-    def __init__(self, parent: ForkServer) -> None:
+    def __init__(self, parent: Process) -> None:
         super().__init__()
         self._parent = parent
         try:
@@ -241,19 +244,28 @@ class Child(Process):
             raise OSError(f"cannot start a process: {said[0]}") from None
         self._started(pid)
 
-    def signal(self, number: int) -> None:
-        """Signal it and the processes that it started."""
-        if self.is_alive:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.pid, number)
-
     def _kill(self) -> int | None:
-        if self._parent.is_alive:
-            with suppress(Failure):
-                return self._parent.ask(forkserver.reap, self.pid)
+        with suppress(Failure):
+            return self._parent.ask(forkserver.reap, self.pid)
         with suppress(psutil.Error):  # psutil makes sure that the pid is still this process
             self.watched.kill()
         return None
+
+
+class PausedChild(Child):
+    """It is stopped between requests, so that no thread of its can disturb another's time."""
+
+    def ask(self, *request: Any, **limits: Any) -> Any:
+        self._signal(signal.SIGCONT)
+        try:
+            return super().ask(*request, **limits)
+        finally:
+            self._signal(signal.SIGSTOP)
+
+    def _signal(self, number: int) -> None:
+        if self.is_alive:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, number)
 
 
 def _own_bytes(processes: list[psutil.Process]) -> int:

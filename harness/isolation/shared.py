@@ -4,7 +4,6 @@ import io
 import mmap
 import os
 import pickle
-import sys
 import tempfile
 from typing import Any
 
@@ -19,13 +18,14 @@ class Shared:
     """A problem's arrays in a file that has no name, and so cannot be left behind."""
 
     def __init__(self, problem: Problem) -> None:
-        if sys.platform == "linux":
+        if hasattr(os, "memfd_create"):  # not on macOS, nor in every build for Linux
             self.file: Any = os.fdopen(os.memfd_create("problem"), "w+b")
         else:
             self.file = tempfile.TemporaryFile()  # noqa: SIM115
         buffers: list[pickle.PickleBuffer] = []
         head, spans = io.BytesIO(), []
-        _Writable(head, 5, buffer_callback=buffers.append).dump(problem)
+        bare = problem.replace(features=None, lines=None, summary="", test=None)
+        _Writable(head, 5, buffer_callback=buffers.append).dump(bare)
         for buffer in buffers:
             spans.append((self.file.tell(), self.file.write(buffer.raw())))
             self.file.write(bytes(64 - self.file.tell() % 64))  # aligned for vector instructions

@@ -1,31 +1,25 @@
-"""The code that a solver runs: its local files, and the libraries that they import.
-
-Imports are read from the text, not observed, so that one inside a function counts too.
-"""
+"""A solver's code, made ready to be sent to another process or machine."""
 
 import ast
 import io
 import os
 import pickle
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from importlib import metadata
 from importlib.machinery import all_suffixes
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
-from packaging.requirements import Requirement
 
 from marginbench.datasets import InputError
-from marginbench.solvers.registry import BUILTIN, get
+from marginbench.solvers import get
 
-OURS = Path(__file__).resolve().parents[2]  # the folder that holds our three packages
-PACKAGES = [OURS / name for name in ("datasets", "solvers", "harness")]
+from .places import folders, is_installed, is_ours
+
 CODE = (".py", ".so", ".dylib")
 
 
@@ -60,75 +54,38 @@ def pickled(given: Any) -> tuple[bytes, set[str]]:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def trace(files: Iterable[Path], modules: Iterable[str] = ()) -> tuple[set[Path], set[str]]:
-    """The local files reached from these files and modules, and the other top-level imports."""
+def trace(files: Iterable[Path], modules: Iterable[str] = ()) -> set[Path]:
+    """The user's files that these files and modules reach.
+
+    Imports are read from the text, as one inside a function has not happened yet.
+    """
     local: set[Path] = set()
-    outside: set[str] = set()
     waiting = list(files)
     roots = [*dict.fromkeys(file.parent for file in waiting if not is_installed(file)), *folders()]
 
     @cache
     def follow(name: str, *places: Path) -> None:
-        top, _, rest = name.partition(".")
-        if top == "marginbench":
-            waiting.extend(_module_files(rest, [OURS]))
-        elif top not in sys.stdlib_module_names and top != "__main__":
-            found = _module_files(name, places) or (_elsewhere(name) if places else [])
-            waiting.extend(found)
-            outside.update([] if found else [top])
+        if name.partition(".")[0] not in {*sys.stdlib_module_names, "__main__", "marginbench"}:
+            waiting.extend(_module_files(name, places) or _elsewhere(name))
 
     for name in modules:
         follow(name, *roots)
     while waiting:
-        if (file := waiting.pop()) in local:
+        if (file := waiting.pop()) in local or is_installed(file) or is_ours(file):
             continue
         local.add(file)
-        near = [] if is_ours(file) else [file.parent, *roots]
         for level, name in _mentions(file):
-            if level < 0:  # a string may name a module, a built-in solver or a library for ctypes
+            if level < 0:  # a string may name a module, or a library for ctypes
                 places = [file.parent, Path.cwd()]
                 if name.endswith(CODE):
                     waiting.extend((p / name).resolve() for p in places if (p / name).is_file())
-                elif name in BUILTIN:
-                    follow(builtin_module(name))
                 elif all(part.isidentifier() for part in name.split(".")):
                     waiting.extend(_module_files(name, places[:1]))
             elif level == 0:
-                follow(name, *near)
+                follow(name, file.parent, *roots)
             elif level <= len(file.parents):
                 waiting.extend(_module_files(name, [file.parents[level - 1]]))
-    return local, outside
-
-
-def versions(imports: Iterable[str]) -> dict[str, str]:
-    """The installed distributions behind these top-level imports, and all that they require."""
-    found: dict[str, str] = {}
-    waiting = [name for top in imports for name in _distributions().get(top, [])]
-    while waiting:
-        if (name := waiting.pop().lower().replace("_", "-")) not in found:
-            with suppress(metadata.PackageNotFoundError):
-                found[name], required = _distribution(name)
-                waiting += required
-    return dict(sorted(found.items()))
-
-
-def builtin_module(name: str) -> str:
-    return f"marginbench.solvers.builtin.{name.replace('-', '_')}"
-
-
-def folders() -> list[Path]:
-    """The folders on the import path that hold the user's own code."""
-    return [path for entry in sys.path if not is_installed(path := Path(entry).resolve())]
-
-
-def is_installed(path: Path) -> bool:
-    is_standard = path.is_relative_to(sysconfig.get_path("stdlib")) or path.suffix == ".zip"
-    return is_standard or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-
-
-@cache
-def is_ours(path: Path) -> bool:
-    return any(path.is_relative_to(package) for package in PACKAGES)
+    return local
 
 
 def _is_lost(module: ModuleType) -> bool:
@@ -166,44 +123,14 @@ def _elsewhere(name: str) -> list[Path]:
     return []
 
 
-def _mentions(file: Path) -> list[tuple[int, str]]:
+def _mentions(file: Path) -> Iterator[tuple[int, str]]:
     """What a file imports, each with its number of leading dots; its short strings have -1."""
-    return list(_read(file, file.stat().st_mtime_ns)) if file.suffix == ".py" else []
-
-
-@cache
-def _read(file: Path, modified: int) -> tuple[tuple[int, str], ...]:
-    try:
-        return tuple(_walk(ast.parse(file.read_bytes()), with_strings=not is_ours(file)))
-    except (SyntaxError, ValueError):
-        return ()
-
-
-def _walk(tree: ast.AST, with_strings: bool) -> Iterator[tuple[int, str]]:
-    nodes = [tree]
-    while nodes:
-        node = nodes.pop()
-        nodes += [
-            n for n in ast.iter_child_nodes(node) if with_strings or not isinstance(n, ast.expr)
-        ]
-        match node:
-            case ast.Import(names=names):
-                yield from ((0, alias.name) for alias in names)
-            case ast.ImportFrom(module=module, names=names, level=level):
-                yield from ((level, f"{module or ''}.{alias.name}") for alias in names)
-            case ast.Constant(value=str(text)) if len(text) < 100 and text.isprintable():
-                yield -1, text
-
-
-@cache
-def _distributions() -> dict[str, list[str]]:
-    return dict(metadata.packages_distributions())
-
-
-@cache
-def _distribution(name: str) -> tuple[str, list[str]]:
-    found = metadata.distribution(name)
-    needs = map(Requirement, found.requires or [])
-    return found.version, [
-        n.name for n in needs if not n.marker or n.marker.evaluate({"extra": ""})
-    ]
+    with suppress(SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(file.read_bytes())) if file.suffix == ".py" else ():
+            match node:
+                case ast.Import(names=names):
+                    yield from ((0, alias.name) for alias in names)
+                case ast.ImportFrom(module=module, names=names, level=level):
+                    yield from ((level, f"{module or ''}.{alias.name}") for alias in names)
+                case ast.Constant(value=str(text)) if len(text) < 100 and text.isprintable():
+                    yield -1, text

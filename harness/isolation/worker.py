@@ -1,64 +1,72 @@
-"""A solver in a process of its own, which is killed and replaced when it hangs, dies or swells.
+"""A solver in processes of its own, which are killed and replaced when they hang, die or swell.
 
-with Worker("my.py:solve") as worker:
-    if not worker.load(problem).skip_reason:
-        answer = worker.call(tol=1e-6, timeout=10).answer  # or it raises Failure
+    fork server    has imported the solver
+    └ template     has warmed it on other data, and never runs it on the problem
+      └ fork       makes one first call on the problem, and then repeats of it
+
+So a first call has the libraries and compiled code in place, and nothing kept from the problem.
+Where the solver keeps threads or processes, which a fork would lose, each template serves once.
 """
 
 import math
-import signal
 import weakref
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from itertools import count
+from typing import Any, Self, TypeVar
 
-from marginbench.datasets import Problem, names
-from marginbench.solvers.spec import BUILTIN
+from marginbench.datasets import Problem
+from marginbench.solvers.spec import Kind, Spec
 
 from ..verdicts import Verdict
-from . import calls
-from .calls import Call, Declared
-from .process import IMPORTING, Child, Failure, ForkServer
+from . import calls, inputs
+from .calls import Call, Description, Report
+from .imports import Imports, prepared
+from .iterates import QUIET_TIME, SPACING, Iterate
+from .process import Child, Failure, PausedChild
 from .shared import Shared
-from .sources import pickled
-
-__all__ = ["Call", "ChangedInput", "Declared", "Failure", "Worker"]
+from .warming import Late
 
 WARM_UP = 15.0  # seconds, not counting numba's compiler
-LEAK = 2**27  # bytes that a process may keep from one problem to the next
+IMPORTING = 2  # warm-ups that an import may take
 GRACE = 0.05  # seconds for the messages around a call
+BANDWIDTH = 1e9  # bytes a second, at least, for comparing the input with the original
+SLOW_WARM_UP = 0.02  # seconds from which it is not done again after each fork
+COPYING = 10  # how many times as long as its iterates their copies may take
+LIBRARIES = 2**30  # bytes that a warm-up may load
+
+Timed = TypeVar("Timed", Call, Iterate)
 
 
 class ChangedInput(Failure):
     """The solver wrote to the problem's arrays."""
 
 
-def is_builtin(spec: str | bytes) -> bool:
-    return isinstance(spec, str) and names.parse(spec)[0].rpartition("=")[2] in BUILTIN
-
-
 class Worker:
-    """`solver` is whatever `solvers.get` takes; `memory` is in bytes, for one problem.
-
-    Solvers that can live with each other's imports may share a `server`.
-    """
+    """`solver` is whatever `solvers.get` takes; `memory` is in bytes, for one problem."""
 
     def __init__(
         self,
         solver: Any,
-        threads: int = 1,
         memory: float = math.inf,
         warm_up: float = WARM_UP,
-        server: ForkServer | None = None,
+        imports: Imports | None = None,
     ) -> None:
-        self.memory, self.warm_up = memory, warm_up
-        self._spec = solver if isinstance(solver, str | bytes) else pickled(solver)[0]
-        self._threads, self._owns_server = threads, server is None
-        self._server = server or ForkServer(threads)
-        self._should_preload = self._should_warm_up = True
+        self.memory, self.warm_up, self.given = memory, warm_up, prepared(solver)
+        self._imports, self._owns_imports = imports or Imports(), imports is None
+        self._description: Description | None = None
+        self._template: Child | None = None
         self._child: Child | None = None
         self._shared: Shared | None = None
-        self._warmed: set[tuple[bool, bool]] = set()
-        self._loaded = self._rested = 0  # bytes in use with the problem, and at first without one
+        self._inputs: set[str] = set()
+        self._late: list[Late] = []
+        self._serial = count()
+        self._warmed: dict[object, int] = {}  # the kinds that the template has met, and their rows
+        self._settled: int | None = None  # how much of `_late` it has, if it has the problem
+        self._is_loaded = self._is_forkable = False
+        self._in_use = 0  # bytes, before the first call
+        self._should_warm_up = self._should_prime = self._is_excused = True
+        self.fault_seconds = 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -66,114 +74,205 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def load(self, problem: Problem, shared: Shared | None = None) -> Declared:
-        """Hand it a problem. Pass `shared` to give many workers one copy."""
-        self._shared = shared or Shared(problem)
-        if shared is None:
-            weakref.finalize(self._shared, self._shared.file.close)
-        self._kind = problem.C is None, problem.is_sparse
-        return self._load()
+    @property
+    def description(self) -> Description:
+        if not self._description:
+            self._description = self._imports.describe(self.given, IMPORTING * self.warm_up)
+        return self._description
 
-    def call(self, tol: float, timeout: float = math.inf) -> Call:
-        """Time one call. Whatever became of the last one, the solver is warm and its input true."""
-        child = self.ready()
-        # Comparing the input with the original is not the solver's time.
-        slack = GRACE + sum(size for _, size in self._problem.layout[1]) / 1e9
-        try:
-            done, is_intact = self._ask(
-                calls.call, tol, timeout=timeout + slack, memory=self._loaded + self.memory
-            )
-        except Failure as failure:
-            if failure.verdict is Verdict.TIMEOUT:
-                raise self._late(child, timeout) from None
-            if child.is_alive and not self._ask(calls.is_intact):
-                child.close()
-            raise
-        peak = max(done.peak_bytes, child.peak, self._loaded) - self._loaded
-        if not is_intact:
-            child.close()
-            raise ChangedInput(Verdict.FAILED, "it changed its input; copy X and y first")
-        if peak > self.memory:
-            raise child.fail(Verdict.OUT_OF_MEMORY, "went past the memory limit")
-        if done.seconds > timeout:
-            raise self._late(child, timeout)
-        return done._replace(peak_bytes=peak)
-
-    def ready(self) -> Child:
-        """Replace and warm up its process, if need be. `call` does this itself."""
-        assert self._child, "load a problem first"
-        if not self._child.is_alive:
-            self._load()
-        if self._should_warm_up and self._kind not in self._warmed:
-            try:
-                self._loaded = self._ask(
-                    calls.warm_up, timeout=self.warm_up, memory=self._loaded + self.memory
-                )
-            except Failure:  # only the real calls are judged, and we do not wait for this again
-                self._should_warm_up = False
-                return self.ready()
-            self._warmed.add(self._kind)
-        return self._child
+    @property
+    def inputs(self) -> set[str]:
+        """The files that it has read so far."""
+        is_program = isinstance(self.given, Spec) and self.given.kind is Kind.COMMAND
+        return self._imports.inputs | self._inputs | ({inputs.UNKNOWN} if is_program else set())
 
     @property
     def output(self) -> str:
         """The end of what the solver printed in its last call."""
         return self._child.output if self._child else ""
 
-    def unload(self) -> None:
-        """Let go of the problem, and of a process that has grown."""
-        self._shared = None
-        if self._child and self._child.is_alive:
-            try:
-                in_use = self._ask(calls.unload, timeout=self.warm_up)
-            except Failure:
-                in_use = math.inf
-            self._rested = self._rested or in_use
-            if in_use > self._rested + LEAK or in_use == math.inf:
-                self._child.close()
+    def load(self, problem: Problem, shared: Shared | None = None) -> None:
+        """Hand it a problem. Pass `shared` to give many workers one copy."""
+        self.unload()
+        self._shared = shared or Shared(problem)
+        if shared is None:
+            weakref.finalize(self._shared, self._shared.file.close)
+        self._reading = sum(size for _, size in self._shared.layout[1]) / BANDWIDTH
+        p = problem
+        self._kind = p.is_hard, p.is_sparse, p.is_weighted, p.loss, p.intercept
+        # What it has kept of a warm-up must not fit the problem.
+        if self._template and (self.description.compiles_per_shape or p.n in self._warmed.values()):
+            self._template.close()
+        self._is_loaded, self._settled = False, None
 
-    def close(self) -> None:
-        if self._owns_server:
-            self._server.close()
+    def skip_reason(self, is_fixed: bool) -> str | None:
+        if self.description.missing:  # on this worker of a cluster
+            return self.description.missing
+        if self.description.has_own_reach:
+            return self._aside(calls.skip_reason, is_fixed)
+        return self._loaded_template().ask(calls.skip_reason, is_fixed)
+
+    def transformed(self, problem: Problem) -> Problem:
+        """The problem on the X that a Pipeline's earlier steps make."""
+        self.load(problem)
+        return problem.replace(X=self._aside(calls.transformed), features=None)
+
+    def first(self, tol: float, timeout: float) -> Call:
+        """Time a first call on the problem, in a new process."""
+        report = self._fresh(lambda: self._run(timeout, timeout, calls.call, tol, 1))
+        return self._in_time(report.calls[0], timeout)
+
+    def again(self, tol: float, timeout: float, count: int) -> list[Call]:
+        """Time more calls, back to back, in the process of the last `first`."""
+        report = self._run(timeout, timeout + (count - 1) * GRACE, calls.call, tol, count)
+        return [self._in_time(call, timeout) for call in report.calls]
+
+    def iterates(self, is_first: bool, quiet: int, timeout: float) -> Iterator[Iterate]:
+        """A pass of a solver that yields. Call `end_pass` after the last iterate that is wanted."""
+        left, copying = timeout, COPYING * max(QUIET_TIME, (SPACING - 1) * timeout)
+
+        def advance() -> Report:
+            return self._run(timeout, left + copying, calls.advance, quiet, timeout)
+
+        def begin() -> Report:
+            assert self._child
+            self._child.ask(calls.begin_pass, timeout=timeout + GRACE)
+            return advance()
+
+        report = self._fresh(begin) if is_first else begin()
+        while report.calls:
+            for iterate in report.calls:
+                yield self._in_time(iterate, timeout)
+            if iterate.is_last:
+                return
+            left, report = timeout - iterate.seconds, advance()
+            self._late += filter(None, [report.late])
+
+    def end_pass(self) -> None:
+        if self._child and self.can_repeat and not self._child.ask(calls.is_intact):
+            raise self._changed()
+
+    @property
+    def can_repeat(self) -> bool:
+        return bool(self._child and self._child.is_alive)
+
+    def unload(self) -> None:
         if self._child:
             self._child.close()
 
-    @property
-    def _problem(self) -> Shared:
-        assert self._shared, "load a problem first"
-        return self._shared
+    def close(self) -> None:
+        if self._owns_imports:
+            self._imports.close()
+        for process in filter(None, (self._child, self._template)):
+            process.close()
 
-    def _late(self, child: Child, timeout: float) -> Failure:
-        return Failure(Verdict.TIMEOUT, f"no answer within {timeout:g} s", child.output)
+    def _fresh(self, run: Callable[[], Report]) -> Report:
+        """A first call. If it had to import or compile, the template does that, and it is redone."""
+        self._fork()
+        if (report := run()).late:
+            self._late.append(report.late)
+            self._fork()
+            if (report := run()).late:  # to load something on every call is its own cost
+                self._is_excused = False
+        return report
 
-    def _ask(self, function: Callable[..., Any], *arguments: Any, **limits: Any) -> Any:
-        """Between requests it is stopped, so that no thread of its can disturb another's time."""
-        assert self._child
-        self._child.signal(signal.SIGCONT)
+    def _run(self, timeout: float, limit: float, *request: Any) -> Report:
+        """Have the solver run, and hold it to the limits."""
+        child = self._child
+        assert child
+        limit += GRACE + self._reading
         try:
-            self._child.send(function, *arguments, files=limits.pop("files", ()))
-            return self._child.wait(**limits)
-        except KeyboardInterrupt:
-            self._child.close()
+            report: Report = child.ask(*request, timeout=limit, memory=self._in_use + self.memory)
+        except Failure as failure:
+            if child.is_alive:  # it raised
+                self._inputs |= child.ask(inputs.news)
+                child.close()
+            if failure.verdict is Verdict.TIMEOUT:
+                raise self._overran(timeout) from None
             raise
-        finally:
-            self._child.signal(signal.SIGSTOP)
+        self._inputs |= report.inputs
+        if not report.is_intact:
+            raise self._changed()
+        for k, call in enumerate(report.calls):
+            peak = max(call.peak_bytes, child.peak, self._in_use) - self._in_use
+            if peak > self.memory:
+                raise child.fail(Verdict.OUT_OF_MEMORY, "went past the memory limit")
+            report.calls[k] = call._replace(peak_bytes=peak)
+        return report
 
-    def _load(self) -> Declared:
-        if not (self._child and self._child.is_alive):
-            self._child, self._warmed, self._rested = self._fork(), set(), 0
-        shared = self._problem
-        declared, self._loaded = self._ask(
-            calls.load, self._spec, shared.layout, files=[shared.file.fileno()], timeout=IMPORTING
-        )
-        return declared
+    def _in_time(self, call: Timed, timeout: float) -> Timed:
+        if call.seconds > timeout:
+            raise self._overran(timeout)
+        return call
 
-    def _fork(self) -> Child:
-        if self._should_preload and self._server.is_alive:
-            self._should_preload = False
-            # Threads do not survive a fork, so a plug-in that starts any is imported in the child.
-            if self._server.ask(calls.preload, self._spec) > 1 and not is_builtin(self._spec):
-                self._server.close()
-        if not self._server.is_alive:
-            self._server, self._owns_server = ForkServer(self._threads), True
-        return Child(self._server)
+    def _overran(self, timeout: float) -> Failure:
+        self.unload()
+        return Failure(Verdict.TIMEOUT, f"no answer within {timeout:g} s", self.output)
+
+    def _changed(self) -> Failure:
+        self.unload()
+        return ChangedInput(Verdict.FAILED, "it changed its input; copy X and y first")
+
+    def _fork(self) -> None:
+        """Replace the process that makes the calls."""
+        self.unload()
+        template = self._warm_template()
+        if self._is_forkable:
+            self._child = PausedChild(template)
+        else:
+            self._child, self._template = template, None
+        should_prime = self._should_warm_up and self._should_prime and self._is_forkable
+        request = calls.prime, should_prime, self._is_excused, next(self._serial)
+        limits = {"timeout": self.warm_up + self._reading} if should_prime else {}
+        try:
+            self._in_use, seconds = self._child.ask(*request, **limits)
+        except Failure:
+            if not should_prime:
+                raise
+            self._should_prime = False
+            self._fork()
+        else:
+            self._should_prime &= seconds < SLOW_WARM_UP
+
+    def _warm_template(self) -> Child:
+        template = self._loaded_template()
+        try:
+            if self._should_warm_up and self._kind not in self._warmed:
+                memory = template.watched.memory_info().rss + LIBRARIES + self.memory
+                template.ask(calls.warm_up, timeout=self.warm_up, memory=memory)
+                self._warmed[self._kind] = self._warm_up_rows
+        except Failure:  # only the real calls are judged, and we do not wait for this again
+            self._should_warm_up = False
+            return self._warm_template()
+        if self._settled != len(self._late):
+            try:
+                self._is_forkable, found = template.ask(calls.settle, self._late)
+            except Failure:
+                if not self._late:
+                    raise
+                self._late, self._is_excused = [], False
+                return self._warm_template()
+            self._settled, self._inputs = len(self._late), self._inputs | found
+            self.fault_seconds = self.fault_seconds or template.ask(calls.fault_seconds)
+        return template
+
+    def _loaded_template(self) -> Child:
+        if not (self._template and self._template.is_alive):
+            self._template, self._warmed = self._imports.fork(), {}
+            self._is_loaded, self._settled = False, None
+        if not self._is_loaded:
+            self._warm_up_rows, self._is_loaded = self._load(self._template), True
+        return self._template
+
+    def _aside(self, *request: Any) -> Any:
+        """Run the solver's own code on the problem, in a process that is then thrown away."""
+        with closing(self._imports.fork()) as process:
+            self._load(process)
+            found = process.ask(*request)
+            self._inputs |= process.ask(inputs.news)
+        return found
+
+    def _load(self, process: Child) -> int:
+        assert self._shared, "load a problem first"
+        files = [self._shared.file.fileno()]
+        return process.ask(calls.load, self.given, self._shared.layout, files=files)

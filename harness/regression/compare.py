@@ -39,8 +39,14 @@ class Change:
     kind: Kind
     old: Cell
     new: Cell | None = None
-    ratio: float | None = None  # new over old, allowing for drift
     note: str = ""
+    times: tuple[float, float] | None = None  # old and new, less any wait for a core
+    drift: float = 1.0  # of the machine, while these two were timed
+
+    @property
+    def ratio(self) -> float | None:
+        """New over old, allowing for the drift."""
+        return self.times and self.times[1] / self.times[0] / self.drift
 
     @property
     def is_regression(self) -> bool:
@@ -51,6 +57,7 @@ class Change:
 class Comparison:
     changes: list[Change] = field(default_factory=list)
     matched: int = 0
+    verified: int = 0  # the matched cells that were verified before
     added: int = 0
     timed: int = 0  # the matched cells whose times were judged
     drift: float | None = None  # the calibration's time, new over old
@@ -75,6 +82,7 @@ def compare(old: Run, new: Run, threshold: float = THRESHOLD) -> Comparison:
         found.matched += 1
         seen.add(id(after))
         was, is_now = (cell.verdict is Verdict.VERIFIED for cell in (before, after))
+        found.verified += was
         if was != is_now:
             found.changes.append(Change(Kind.LOST if was else Kind.GAINED, before, after))
         elif was and is_alike and before.machine != after.machine:
@@ -82,6 +90,8 @@ def compare(old: Run, new: Run, threshold: float = THRESHOLD) -> Comparison:
         elif was and is_alike and before.samples and after.samples:
             timed.append((before, after))
     found.added, found.timed = len(new.cells) - len(seen), len(timed)
+    if not (timed or found.untimed):
+        found.untimed = "no cell is verified in both runs"
     if timed:
         found.drift = median(_drift(*pair) for pair in timed)
         found.changes += _speeds(timed, threshold)
@@ -157,7 +167,9 @@ def _speeds(pairs: list[tuple[Cell, Cell]], threshold: float) -> Iterator[Change
         if max(ratio, 1 / ratio) > threshold:
             chance = stats.t.sf(abs(math.log(ratio)) / math.sqrt(variance), freedom)
             if chance < RISK / tests:
-                yield Change(Kind.SLOWER if ratio > 1 else Kind.FASTER, old, new, ratio)
+                yield Change(
+                    Kind.SLOWER if ratio > 1 else Kind.FASTER, old, new, "", (before, after), drift
+                )
 
 
 def _times(cell: Cell) -> list[float]:

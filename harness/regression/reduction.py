@@ -6,18 +6,21 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from marginbench.datasets import InputError, Problem
+from marginbench.datasets import InputError, Problem, names
 from marginbench.datasets.arrays import dense
+from marginbench.datasets.formulation import Formulation
 
-from ..checking.optimum import Optimum, certify
+from ..checking.certify import certify
+from ..checking.optimum import Optimum
 from ..isolation.worker import Worker
-from ..running.single import judge
+from ..running.single import Judged, evaluate
+from ..running.trial import Subject
 from ..store.records import Cell
-from ..verdicts import Outcome, Unchecked, Verdict
+from ..verdicts import TIMEOUT, Outcome, Unchecked, Verdict
 from .shrinker import FEW, Shrinker
 
 MAX_ENTRIES = 10**7  # in the CSV file, zeros included
@@ -26,7 +29,11 @@ MAX_ENTRIES = 10**7  # in the CSV file, zeros included
 class Example(NamedTuple):
     problem: Problem
     optimum: Optimum
-    cell: Cell
+    judged: Judged
+
+    @property
+    def cell(self) -> Cell:
+        return self.judged.cell
 
     @property
     def kind(self) -> tuple[object, ...]:
@@ -53,15 +60,18 @@ class OutOfTime(Exception):
 class Reduction:
     """`best` is always an example of the first one's fault, so the search can end at any time."""
 
-    def __init__(self, worker: Worker, problem: Problem, accuracy: float, timeout: float) -> None:
-        self.worker, self.accuracy, self.timeout = worker, accuracy, timeout
+    def __init__(
+        self, worker: Worker, problem: Problem, is_fixed: bool, accuracy: float, timeout: float
+    ) -> None:
+        self.worker, self.is_fixed = worker, is_fixed
+        self.accuracy, self.timeout = accuracy, timeout
         self.first = self.best = self.examine(problem)
         self.tries = 0
 
     def examine(self, problem: Problem) -> Example:
-        optimum = certify(problem)
+        subject = Subject(problem, optimum := certify(problem), self.is_fixed)
         return Example(
-            problem, optimum, judge(self.worker, problem, optimum, self.accuracy, self.timeout)
+            problem, optimum, evaluate(self.worker, subject, self.accuracy, self.timeout)
         )
 
     def run(self, budget: float, on_progress: Callable[[Problem], None]) -> bool:
@@ -95,9 +105,20 @@ def write_csv(problem: Problem, path: Path) -> None:
         raise InputError(
             f"{problem.n:,} × {problem.d:,} is still too large for a CSV file; raise --budget"
         )
-    header = ",".join([*(f"x{j + 1}" for j in range(problem.d)), "label"])
-    lines = (",".join(map(_number, row)) for row in np.c_[dense(problem.X), problem.y].tolist())
+    weights = [problem.weights] * problem.is_weighted
+    header = ",".join(
+        [*(f"x{j + 1}" for j in range(problem.d)), *["weight"] * len(weights), "label"]
+    )
+    table = np.column_stack([dense(problem.X), *weights, problem.y])
+    lines = (",".join(map(_number, row)) for row in table.tolist())
     path.write_text("\n".join([header, *lines, ""]))
+
+
+def as_options(problem: Problem) -> str:
+    """The options under which the CSV file is this problem."""
+    given = {key: names.word(v) for key, v in _objective(problem).items() if v is not None}
+    given |= {"sample-weight": "weight"} if problem.is_weighted else {}
+    return " ".join(f"--{key} {value}" for key, value in given.items())
 
 
 def truth(optimum: Optimum) -> str:
@@ -117,9 +138,15 @@ def as_test(problem: Problem, file: Path, spec: str, accuracy: float, timeout: f
     if problem.n * problem.d <= FEW:
         rows = ", ".join(f"[{', '.join(map(_number, row))}]" for row in dense(problem.X).tolist())
         imports, setup = "Problem", [f"X = [{rows}]", f"y = {problem.y.astype(int).tolist()}"]
+        weights = str(problem.weights.tolist())
     else:
-        imports, setup = "Problem, load", [f"data = load({str(file)!r})", "X, y = data.X, data.y"]
-    limit = f", timeout={timeout:g}" if timeout != 10 else ""
+        column = ', sample_weight="weight"' * problem.is_weighted
+        imports = "Problem, load"
+        setup = [f"data = load({str(file)!r}{column})", "X, y = data.X, data.y"]
+        weights = "data.sample_weight"
+    keywords = [f"{key}={value!r}" for key, value in _objective(problem).items()]
+    keywords += [f"sample_weight={weights}"] * problem.is_weighted
+    limit = f", timeout={timeout:g}" if timeout != TIMEOUT else ""
     X = "csr_array(X)" if problem.is_sparse else "X"
     return "\n".join([
         f"from marginbench.datasets import {imports}",
@@ -127,8 +154,13 @@ def as_test(problem: Problem, file: Path, spec: str, accuracy: float, timeout: f
         "\n",
         f"def test_shrunk_{problem.digest[:6]}(verify):",
         *(f"    {line}" for line in setup),
-        f"    verify({spec!r}, Problem({X}, y, C={problem.C!r}), accuracy={accuracy!r}{limit})",
+        f"    verify({spec!r}, Problem({X}, y, {', '.join(keywords)}), accuracy={accuracy!r}{limit})",
     ])  # fmt: skip
+
+
+def _objective(problem: Problem) -> dict[str, Any]:
+    """C, and what else is not the default. Class weights are written as the rows' own."""
+    return {"C": problem.C} | Formulation(problem.loss, problem.intercept).options
 
 
 def _number(x: float) -> str:

@@ -1,17 +1,18 @@
 """Shrink a problem while a fault remains: delta debugging (Zeller and Hildebrandt, 2002).
 
 Each move proposes simpler problems. The first that keeps the fault is taken, and the moves go round
-until none helps. Two classes and C are always kept.
+until none helps. Both classes, C and the formulation are always kept.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from marginbench.datasets import InputError, Problem
-from marginbench.datasets.arrays import Array, Matrix
+from marginbench.datasets.arrays import Array
 
 FEW = 200  # entries that are worth rounding one by one
 DENSE = 10**6  # entries that are worth holding densely
@@ -34,20 +35,19 @@ class Shrinker:
             self.keep(np.flatnonzero(abs(self.best.X).sum(axis=0)), axis=1)
             self.remove(axis=1)
             if self.best.is_sparse and self.best.n * self.best.d <= DENSE:
-                self.offer(self.best.X.toarray(), self.best.y)
+                self.offer(X=self.best.X.toarray())
             self.remove_pairs()
             self.round_all()
             self.round_each()
+            self.round_weights()
         return self.best
 
-    def offer(self, X: Matrix, y: Array) -> bool:
-        """Take this problem if it is new and has the fault."""
+    def offer(self, rows: Array | slice = slice(None), **changes: Any) -> bool:
+        """Take the problem on these rows, so changed, if it is new and has the fault."""
         with suppress(InputError):  # nothing is left, or a number was rounded out of range
-            problem = Problem(X, y, self.best.C, self.best.name)
-            if (
-                not problem.is_one_class
-                and (key := (problem.digest, problem.is_sparse)) not in self.seen
-            ):
+            problem = self.best.take(rows).replace(**changes)
+            key = problem.digest, problem.is_sparse
+            if len(problem.labels) == len(self.best.labels) and key not in self.seen:
                 self.seen.add(key)
                 if self.has_fault(problem):
                     self.best = problem
@@ -55,8 +55,15 @@ class Shrinker:
         return False
 
     def keep(self, kept: Array, axis: int = 0) -> bool:
-        X, y = self.best.X, self.best.y
-        return self.offer(X[:, kept], y) if axis else self.offer(X[kept], y[kept])
+        return self.offer(X=self.best.X[:, kept]) if axis else self.offer(kept)
+
+    def round_weights(self) -> None:
+        for row in range(self.best.n) if self.best.n <= FEW and self.best.is_weighted else ():
+            for value in _simpler(float(self.best.weights[row])):
+                weights = self.best.weights.copy()
+                weights[row] = value
+                if self.offer(sample_weight=weights, class_weight=None):
+                    break
 
     def sample_rows(self) -> None:
         """Most faults show on a few random rows, which saves all the large solves."""
@@ -86,12 +93,12 @@ class Shrinker:
 
     def round_all(self) -> None:
         """Round every entry at one place, the coarsest that keeps the fault."""
-        X, y = self.best.X, self.best.y
+        X = self.best.X
         if not self.best.is_sparse and X.any():
             top = int(np.log10(np.abs(X).max()) // 1)
             for place in range(top, top - 15, -1):
                 rounded = np.round(X, -place) + 0.0
-                if (rounded == X).all() or self.offer(rounded, y):
+                if (rounded == X).all() or self.offer(X=rounded):
                     return
 
     def round_each(self) -> None:
@@ -101,7 +108,7 @@ class Shrinker:
             for value in _simpler(float(self.best.X[where])):
                 X = self.best.X.copy()
                 X[where] = value
-                if self.offer(X, self.best.y):
+                if self.offer(X=X):
                     break
 
 

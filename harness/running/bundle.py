@@ -1,7 +1,6 @@
 """The user's solver files, packed for a machine that may share no disk with this one."""
 
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -10,10 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from ..isolation import sources
-from .task import Entrant
+from marginbench.solvers.spec import Spec
 
-ROOT = "\0"  # stands in a spec for the folder where the files are unpacked
+from ..isolation.calls import Given
+from ..isolation.places import folders
+from ..isolation.sources import trace
+from .task import Entrant
 
 
 @dataclass
@@ -21,29 +22,30 @@ class Bundle:
     files: dict[Path, tuple[bytes, int]]  # the content and the mode
     cwd: Path
     path: list[Path]
-    specs: dict[str, str]
 
     @classmethod
     def pack(cls, entrants: Collection[Entrant]) -> Self:
         """Libraries, and programs on the PATH, are for the other machine to have installed."""
         files = {
             file: (file.read_bytes(), file.stat().st_mode)
-            for file in {file for entrant in entrants for file in entrant.files}
-            if not (sources.is_installed(file) or sources.is_ours(file) or _is_program(file))
+            for entrant in entrants
+            for file in trace(entrant.description.files, entrant.modules)
+            if str(file) not in (shutil.which(file.name), sys.executable)
         }
-        known = "".join(f"{re.escape(str(f))}|" for f in sorted(files, key=str, reverse=True))
+        return cls(files, Path.cwd(), folders())
 
-        def moved(match: re.Match[str]) -> str:
-            path = Path(os.path.expanduser(match[0]))  # noqa: PTH111 (this one never raises)
-            return next((f"{ROOT}{p}" for p in (path, path.resolve()) if p in files), match[0])
+    def rooted(self, given: Given, root: str) -> Given:
+        """The solver as it is named where the files are unpacked."""
 
-        absolute = re.compile(rf"""(?<![^\s'"=])(?:{known}[/~][^\s'":\[]+)""")
-        texts = (entrant.spec for entrant in entrants if isinstance(entrant.spec, str))
-        specs = {spec: absolute.sub(moved, spec) for spec in texts}
-        return cls(files, Path.cwd(), sources.folders(), specs)
+        def moved(word: str) -> str:
+            path = Path(os.path.expanduser(word))  # noqa: PTH111 (this one never raises)
+            known = (p for p in (path, path.resolve()) if p in self.files and path.is_absolute())
+            return next((f"{root}{p}" for p in known), word)
 
-    def unpack(self) -> dict[str, str]:
-        """Give this process the sender's folders. Returns the specs as they read here."""
+        return given.with_paths(moved) if isinstance(given, Spec) else given
+
+    def unpack(self) -> str:
+        """Give this process the sender's folders. Returns what their paths start with here."""
         root = ""
         # On a shared disk a solver runs where it is, beside any data files of its own.
         if not all(
@@ -58,8 +60,4 @@ class Bundle:
         if os.access(cwd := f"{root}{self.cwd}", os.X_OK):
             os.chdir(cwd)
         sys.path[:0] = [f"{root}{folder}" for folder in self.path]
-        return {spec: text.replace(ROOT, root) for spec, text in self.specs.items()}
-
-
-def _is_program(file: Path) -> bool:
-    return str(file) in (shutil.which(file.name), sys.executable)
+        return root

@@ -1,4 +1,4 @@
-"""Doing tasks on a Dask cluster, whose workers each keep a lane. Dask does all the scheduling."""
+"""Doing tasks on a Dask cluster, whose workers each keep a slot of the pool. Dask does all the scheduling."""
 
 import logging
 import pickle
@@ -12,16 +12,17 @@ from collections.abc import Collection, Generator, Iterable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from marginbench.datasets import InputError
 
-from . import fingerprint
+from . import fingerprint, freshness
 from .bundle import Bundle
-from .pool import Lane, Record, unchecked
-from .task import Entrant, Task
+from .pool import Record, Slot, unchecked
+from .task import Entrant, Inputs, Task
 
 try:
     import distributed
@@ -29,7 +30,7 @@ except ModuleNotFoundError:
     raise InputError("a scheduler needs Dask: pip install 'marginbench[cluster]'") from None
 
 CONNECTING = 5  # seconds
-LINGER = 5  # seconds that an idle lane waits for another task of its run
+LINGER = 5  # seconds that an idle slot waits for another task of its run
 
 
 class Cluster:
@@ -42,18 +43,25 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
 
-    def sites(self, imports: list[str]) -> list[fingerprint.Site]:
+    def sites(self, libraries: list[str]) -> list[fingerprint.Site]:
         """The kinds of worker that it has, once it has any."""
         while True:
             if not self._client.nthreads():
                 print(f"Waiting for a worker to join {self._address}", file=sys.stderr)
                 self._client.wait_for_workers(1)
-            found = self._client.run(fingerprint.site, imports, on_error="return")
+            found = self._client.run(fingerprint.site, libraries, on_error="return")
             for worker, site in found.items():
                 if isinstance(site, Exception) and not isinstance(site, OSError):  # not just lost
                     raise InputError(f"the worker {worker} cannot run marginbench: {site!r}")
             if sites := {repr(s): s for s in found.values() if not isinstance(s, Exception)}:
                 return [sites[key] for key in sorted(sites)]
+
+    def unchanged(self, stamps: freshness.Stamps) -> bool:
+        """The files that we send are looked at here, and the others on the workers."""
+        sent = {path: stamp for path, stamp in stamps.items() if Path(path) in self._bundle.files}
+        theirs = {path: stamp for path, stamp in stamps.items() if path not in sent}
+        found = self._client.run(freshness.stamps, list(theirs), on_error="ignore").values()
+        return freshness.stamps(sent) == sent and theirs in list(found)
 
     @property
     def jobs(self) -> int:
@@ -77,7 +85,7 @@ class Cluster:
                 with suppress(queue.Empty):  # then look for new workers
                     future = finished.get(timeout=2)
                     yield from _records(future, pending.pop(future))
-            self._client.run(_dismiss, self._id, on_error="ignore")
+            self._client.run(_release, self._id, on_error="ignore")
         except (CancelledError, distributed.comm.CommClosedError, RuntimeError) as error:
             raise ConnectionError(f"lost the Dask scheduler at {self._address}: {error}") from None
 
@@ -94,70 +102,78 @@ class Cluster:
 
 
 def _records(future: Any, task: Task) -> list[Record]:
-    try:
+    """What a worker raised is not to be taken for a lost scheduler."""
+    if future.status != "error":
         return future.result()
-    except distributed.KilledWorker:
-        record = task.record()
-        return [record, *unchecked(task, record, "every worker that tried it was lost")]
+    if isinstance(error := future.exception(), InputError | OSError):
+        raise type(error)(f"on a worker: {error}")
+    is_lost = isinstance(error, distributed.KilledWorker)
+    cause = "every worker that tried it was lost" if is_lost else f"its worker raised {error!r}"
+    return [record := task.record(), *unchecked(task, record, cause)]
 
 
 # What follows runs on the workers.
 
-_idle: list["Post"] = []
+_idle: list["Lease"] = []
 _lock = threading.Lock()
 
 
-class Post:
-    """A lane on a worker. It ends with the worker, a cancelled task, or a wait for the next."""
+class Lease:
+    """A slot on a worker. It ends with the worker, a cancelled task, or a wait for the next."""
 
     def __init__(self, bundle: Bundle, run: str) -> None:
-        self.run, self.lane, self.worker = run, Lane(), distributed.get_worker()
+        self.run, self.slot, self.worker = run, Slot(), distributed.get_worker()
         self.state: Any = None  # Dask's record of the task in hand
         self.idle_since = 0.0
-        self.specs: dict[Any, str] = self.lane.server.ask(Bundle.unpack, bundle)
+        self.bundle, self.root = bundle, self.slot.server.ask(Bundle.unpack, bundle)
         threading.Thread(target=self._watch, daemon=True).start()
 
     def do(self, task: Task) -> list[Record]:
         self.state = self.worker.state.tasks.get(self.worker.get_current_task())
-        entries = [
-            replace(
-                e, entrant=replace(e.entrant, spec=self.specs.get(e.entrant.spec, e.entrant.spec))
-            )
-            for e in task.entries
-        ]
-        return list(self.lane.do(replace(task, entries=entries)))
+        entries = [replace(entry, entrant=self._here(entry.entrant)) for entry in task.entries]
+        instance = task.instance
+        instance = instance._replace(pipeline=instance.pipeline and self._here(instance.pipeline))
+        records = self.slot.do(replace(task, entries=entries, instance=instance))
+        return [self._as_sent(r) if isinstance(r, Inputs) else r for r in records]
+
+    def _here(self, entrant: Entrant) -> Entrant:
+        return replace(entrant, given=self.bundle.rooted(entrant.given, self.root))
+
+    def _as_sent(self, inputs: Inputs) -> Inputs:
+        stamps = {path.removeprefix(self.root): stamp for path, stamp in inputs.stamps.items()}
+        return Inputs(inputs.hash, stamps)
 
     def _watch(self) -> None:
-        while self.lane.server.is_alive:
+        while self.slot.server.is_alive:
             time.sleep(0.1)
             with _lock:
                 if self not in _idle:
                     is_closing = self.worker.status.name in ("closing", "closed")
                     if is_closing or (self.state and self.state.state == "cancelled"):
-                        self.lane.interrupt()
+                        self.slot.interrupt()
                 elif time.monotonic() > self.idle_since + LINGER:
                     _idle.remove(self)
-                    self.lane.close()
+                    self.slot.close()
 
 
 def _do(task: bytes, bundle: Bundle, run: str) -> list[Record]:
     with _lock:
-        if post := next((post for post in _idle if post.run == run), None):
-            _idle.remove(post)
-    post = post or Post(bundle, run)
+        if lease := next((lease for lease in _idle if lease.run == run), None):
+            _idle.remove(lease)
+    lease = lease or Lease(bundle, run)
     try:
-        records = post.do(pickle.loads(task))
+        records = lease.do(pickle.loads(task))
     except BaseException:
-        post.lane.close()
+        lease.slot.close()
         raise
     with _lock:
-        post.state, post.idle_since = None, time.monotonic()
-        _idle.append(post)
+        lease.state, lease.idle_since = None, time.monotonic()
+        _idle.append(lease)
     return records
 
 
-def _dismiss(run: str) -> None:
+def _release(run: str) -> None:
     with _lock:
-        for post in [post for post in _idle if post.run == run]:
-            _idle.remove(post)
-            post.lane.close()
+        for lease in [lease for lease in _idle if lease.run == run]:
+            _idle.remove(lease)
+            lease.slot.close()

@@ -1,10 +1,15 @@
-"""Keys of all that a cell depends on. A resumed run reuses a cell only if its key is the same."""
+"""Keys of what a cell depends on, as far as that is known before it is done.
+
+A resumed run reuses a cell only if its key is the same, and the files that it read are too.
+"""
 
 import hashlib
+import sys
+import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import version
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +17,16 @@ from msgspec.structs import asdict
 
 from marginbench.datasets import Problem
 
-from ..isolation import sources
+from ..isolation.calls import is_builtin
+from ..isolation.places import PACKAGES
 from ..store import Part
 from . import machine
-from .plan import Files, Group, Source
-from .task import Entrant
+from .freshness import stamp
+from .plan import Files, Group
+from .task import Entrant, Instance
 
-JUDGE = "marginbench.harness.running.ladder"  # with what it imports: the generators and the checker
+OURS = ("marginbench", "flint", "numba", "numpy", "scipy")  # what makes and checks the problems
+NOT_JUDGING = {"cli", "regression", "report", "testing"}  # our folders that no cell depends on
 
 
 @dataclass
@@ -26,20 +34,17 @@ class Site:
     """A kind of place where cells are timed."""
 
     machine: dict[str, Any]
-    versions: dict[str, dict[str, str]]  # for each import, the libraries behind it
-    code: str  # a key of our own code there
+    versions: dict[str, str]  # of the solvers' libraries and ours
+    code: str  # a key of our own code and libraries there
 
 
-def imports(groups: list[Group]) -> list[str]:
-    theirs = (name for group in groups for entrant in group.entrants for name in entrant.imports)
-    return sorted({*theirs, *_judge()[1]})
+def libraries(groups: list[Group]) -> list[str]:
+    return sorted({name for group in groups for e in group.entrants for name in e.libraries})
 
 
-def site(imports: list[str]) -> Site:
+def site(modules: list[str]) -> Site:
     """This place."""
-    found = {name: sources.versions([name]) for name in imports}
-    found["marginbench"] = {"marginbench": version("marginbench")}
-    return Site(machine.describe(), found, _code(_judge()[0]))
+    return Site(machine.describe(), _versions([*OURS, *modules]), _key(_code(), _versions(OURS)))
 
 
 def part(group: Group, sites: list[Site], host: str, files: Files) -> Part:
@@ -49,46 +54,52 @@ def part(group: Group, sites: list[Site], host: str, files: Files) -> Part:
     shared = _key(
         {key: value for key, value in settings.items() if key != "accuracies"},
         host,
-        [(s.machine, s.code, _libraries(s, {"marginbench", *_judge()[1]})) for s in sites],
+        [(s.machine, s.code) for s in sites],
     )
     return Part(
         settings,
-        {
-            e.name: _key(_solver(e), [_libraries(s, e.imports) for s in sites])
-            for e in group.entrants
-        },
-        {name: _key(_data(source, files), shared) for name, source in group.problems.items()},
+        {entrant.name: _solver(entrant) for entrant in group.entrants},
+        {name: _key(_data(one, files), shared) for name, one in group.problems.items()},
     )
 
 
-def _solver(entrant: Entrant) -> tuple[Any, ...]:
-    return entrant.spec, entrant.missing, _code(entrant.files)
+def _solver(entrant: Entrant) -> str:
+    """The same spec means other files from another folder."""
+    known = entrant.description
+    place = None if is_builtin(entrant.given) else (Path.cwd(), sys.path)
+    return _key(entrant.given, known.missing, place, [stamp(str(file)) for file in known.files])
 
 
-def _data(source: Source, files: Files) -> Any:
+def _data(instance: Instance, files: Files) -> Any:
     """A generator's name fixes its numbers. Storage is not in a digest, but changes the times."""
+    source, is_fixed, pipeline = instance
+    if pipeline:  # its steps may make another X each time
+        return uuid.uuid4()
     if not isinstance(source, Problem):
         if source.file is None:
-            return source.name
+            return source.name, is_fixed
         source = files.problem(source)
-    return source.digest, source.is_sparse
+    return source.digest, source.is_sparse, is_fixed, source.test and source.test.digest
 
 
-def _libraries(site: Site, imports: Iterable[str]) -> list[dict[str, str]]:
-    return [site.versions[name] for name in sorted(imports)]
-
-
-def _code(files: Iterable[Path]) -> str:
-    digests = []
-    for path in files:
-        with path.open("rb") as file:
-            digests.append((path.name, hashlib.file_digest(file, "sha256").hexdigest()))
-    return _key(sorted(digests))
+def _versions(modules: Iterable[str]) -> dict[str, str]:
+    found = {name for module in modules for name in _distributions().get(module, [])}
+    return {name.lower().replace("_", "-"): metadata.version(name) for name in sorted(found)}
 
 
 @cache
-def _judge() -> tuple[set[Path], set[str]]:
-    return sources.trace([], [JUDGE])
+def _distributions() -> dict[str, list[str]]:
+    return {**metadata.packages_distributions(), "marginbench": ["marginbench"]}
+
+
+@cache
+def _code() -> str:
+    state = hashlib.sha256()
+    for package in PACKAGES:
+        for file in sorted(package.rglob("*.py")):
+            if file.relative_to(package).parts[0] not in NOT_JUDGING:
+                state.update(file.read_bytes())
+    return state.hexdigest()
 
 
 def _key(*parts: Any) -> str:

@@ -1,25 +1,22 @@
 """What a run is to do, worked out and checked before anything runs."""
 
-import os
+import pickle
 import re
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain, count
 from typing import Any
 
 import msgspec
 
 from marginbench.datasets import InputError, Problem, load, names
-from marginbench.datasets.recipe import Recipe
+from marginbench.datasets.recipe import PATHS, Recipe
 from marginbench.datasets.suite import Positive, Suite
-from marginbench.datasets.targets import Source, find
-from marginbench.solvers import registry
-from marginbench.solvers.solver import NotInstalled
-from marginbench.solvers.spec import BUILTIN, Spec
+from marginbench.datasets.targets import Source, find, is_fixed, under
+from marginbench.solvers.spec import BUILTIN
 
-from ..isolation import sources
-from ..isolation.worker import is_builtin
-from .task import Entrant, Settings
+from .roster import Roster, solvers_of, unused
+from .task import Entrant, Instance, Settings
 
 Reader = Callable[[str, dict[str, Any]], Problem]
 
@@ -30,7 +27,7 @@ class Group:
 
     settings: Settings
     entrants: list[Entrant]
-    problems: dict[str, Source]
+    problems: dict[str, Instance]
 
 
 class Files:
@@ -38,13 +35,13 @@ class Files:
 
     def __init__(self, read: Reader | None = None) -> None:
         self._first_read = read or (lambda file, options: load(file, **options))
-        self._digests: dict[str, str] = {}
-        self._held: tuple[str, Problem] | None = None
+        self._digests: dict[bytes, str] = {}
+        self._held: tuple[bytes, Problem] | None = None
 
     def problem(self, recipe: Recipe) -> Problem:
         assert recipe.file
         options = recipe.reading
-        which = repr((recipe.file, options))
+        which = pickle.dumps((recipe.file, options))
         if not self._held or self._held[0] != which:
             self._held = None
             is_new = which not in self._digests
@@ -67,36 +64,28 @@ def make_plan(
 ) -> list[Group]:
     """`given` holds the fields of Settings that the user set, which outrank a suite's."""
     given = {key: value for key, value in given.items() if value is not None}
-    seed, roster, patterns = _settings(None, given).seed, Roster(), listed(patterns)
+    seed, patterns = _settings(None, given).seed, listed(patterns)
     groups: list[Group] = []
-    taken: dict[str, tuple[Source, Group]] = {}
-    for suite, found in find(listed(targets), reading, listed(C), seed):
-        settings = _settings(suite, given)
-        specs = listed(solvers) or (suite and solvers_of(suite)) or BUILTIN
-        group = Group(settings, roster.entrants(specs, settings.traps), {})
-        for source in found:
-            name = source.name or "problem"
-            if patterns and not any(_matches(pattern, name) for pattern in patterns):
-                continue
-            earlier, home = taken.get(name, (None, group))
-            if earlier != source or (home.settings, home.entrants) != (settings, group.entrants):
-                name = _unused(name, taken)
-                taken[name], group.problems[name] = (source, group), source
-        groups += [group] if group.problems else []
+    taken: dict[str, tuple[Instance, Group]] = {}
+    found = list(find(listed(targets), reading, listed(C), seed))
+    with closing(Roster()) as roster:
+        for suite, sources in found:
+            settings = _settings(suite, given)
+            specs = listed(solvers) or (suite and solvers_of(suite)) or BUILTIN
+            group = Group(settings, roster.entrants(specs, settings), {})
+            for name, instance in _instances(sources, group.entrants):
+                if patterns and not any(_matches(pattern, name) for pattern in patterns):
+                    continue
+                earlier, home = taken.get(name, (None, group))
+                is_alike = (home.settings, home.entrants) == (settings, group.entrants)
+                if not (earlier and _is_same(earlier, instance)) or not is_alike:
+                    name = unused(name, taken)
+                    taken[name], group.problems[name] = (instance, group), instance
+            groups += [group] if group.problems else []
     if not groups:
         shown = " or ".join(map(repr, patterns))
         raise InputError(f"no problem's name contains {shown}" if shown else "no problem to run")
     return groups
-
-
-def solvers_of(suite: Suite) -> list[str]:
-    """Its specs, with the files that they name taken from the suite's folder."""
-
-    def found(word: str) -> str:
-        path = os.path.join(suite.folder, os.path.expanduser(word))  # noqa: PTH111, PTH118
-        return path if os.path.isfile(path) else word  # noqa: PTH113 (these never raise)
-
-    return [str(s.with_paths(found)) for text in suite.solvers or () for s in Spec.sweep(text)]
 
 
 def listed(value: Any) -> list[Any]:
@@ -107,44 +96,27 @@ def listed(value: Any) -> list[Any]:
     return list(value) if is_many else [] if value is None else [value]
 
 
-class Roster:
-    """The run's solvers, each loaded once and under a name of its own."""
-
-    def __init__(self) -> None:
-        self._known: dict[Any, Entrant] = {}
-        self._names: dict[str, Entrant] = {}
-
-    def entrants(self, given: Sequence[Any], with_raw: bool) -> list[Entrant]:
-        specs: list[Any] = []
-        for item in given:
-            item = os.fspath(item) if isinstance(item, os.PathLike) else item
-            for spec in map(str, Spec.sweep(item)) if isinstance(item, str) else [item]:
-                specs.append(spec)
-                if with_raw and is_builtin(spec):
-                    bare, options = names.parse(spec)
-                    specs.append(names.spell(bare, {"raw": True} | options))
-        return list({entrant.name: entrant for entrant in map(self._entrant, specs)}.values())
-
-    def _entrant(self, given: Any) -> Entrant:
-        if (identity := given if isinstance(given, str) else id(given)) not in self._known:
-            entrant = _entrant(given)
-            if self._names.get(entrant.name) != entrant:
-                entrant = msgspec.structs.replace(entrant, name=_unused(entrant.name, self._names))
-            self._known[identity] = self._names[entrant.name] = entrant
-        return self._known[identity]
+def _instances(sources: list[Source], entrants: list[Entrant]) -> Iterator[tuple[str, Instance]]:
+    """Each source under every formulation that one of the solvers calls its own."""
+    kinds = {repr((e.description.scope.own, e.description.steps and e.name)): e for e in entrants}
+    for source in sources:
+        own = {}
+        for entrant in kinds.values():
+            fitted = under(source, entrant.description.scope.own)
+            name, steps = fitted.name or "problem", entrant.description.steps
+            name = names.with_options(name, {"steps": steps}) if steps else name
+            instance = Instance(fitted, is_fixed(source), entrant if steps else None)
+            own[name, steps and entrant.name] = name, instance
+        yield from own.values()
 
 
-def _entrant(given: Any) -> Entrant:
-    try:
-        solver = registry.get(given)
-    except NotInstalled as error:
-        return Entrant(given, given, missing=str(error))
-    spec, modules = (given, set()) if isinstance(given, str) else sources.pickled(solver)
-    if is_builtin(spec):
-        modules.add(sources.builtin_module(names.parse(given)[0].rpartition("=")[2]))
-        spec = names.spell(*names.parse(given))
-    files, imports = sources.trace(solver.files, modules)
-    return Entrant(solver.name, spec, frozenset(files), frozenset(imports))
+def _is_same(a: Instance, b: Instance) -> bool:
+    """Of two with one name. Recipes may spell the same options differently."""
+    if isinstance(a.source, Recipe) and isinstance(b.source, Recipe):
+        return (a.source.file, a.pipeline) == (b.source.file, b.pipeline) and all(
+            a.source.options.get(key) == b.source.options.get(key) for key in PATHS
+        )
+    return a == b
 
 
 def _settings(suite: Suite | None, given: dict[str, Any]) -> Settings:
@@ -179,7 +151,3 @@ def _plain(value: Any) -> Any:
 def _matches(pattern: str, name: str) -> bool:
     """Names are full of brackets, so only `*` is special."""
     return bool(re.search(".*".join(map(re.escape, pattern.split("*"))), name))
-
-
-def _unused(name: str, taken: Container[str]) -> str:
-    return next(n for n in chain([name], (f"{name}#{k}" for k in count(2))) if n not in taken)

@@ -1,4 +1,4 @@
-"""Lanes: processes that each do one task at a time.
+"""A pool of processes that each do one task at a time.
 
 Even the checker runs in one, so that Ctrl-C never waits for compiled code, and a problem that
 defeats it costs only that problem's cells.
@@ -14,14 +14,15 @@ from importlib import import_module
 from ..isolation.process import Child, Failure, ForkServer
 from ..store.records import Cell, ProblemRecord
 from ..verdicts import Verdict
-from .task import Task
+from . import privacy
+from .task import Inputs, Task
 
-CERTIFYING = 600  # seconds to build and certify a problem, unless 30 timeouts are longer
-
-Record = ProblemRecord | Cell
+Record = ProblemRecord | Cell | Inputs
 
 
-class Lane:
+class Slot:
+    """One process of the pool."""
+
     def __init__(self) -> None:
         self.server = ForkServer()
         self._child: Child | None = None
@@ -33,7 +34,7 @@ class Lane:
             self._child = Child(self.server)
         self._child.send(_do, task)
         record, done = task.record(), set()
-        limit = max(CERTIFYING, 30 * task.settings.timeout)
+        limit = task.proof_seconds
         deadline = time.monotonic() + limit
         try:
             while True:
@@ -48,6 +49,11 @@ class Lane:
                     case "cell", cell:
                         done.add((cell.solver, cell.accuracy))
                         yield cell
+                    case "inputs", inputs:
+                        yield inputs
+                    case "unchecked", cause:
+                        self._child.wait()
+                        raise Failure(Verdict.UNCHECKED, cause)
                     case "fatal", error:
                         raise error
                     case _:
@@ -74,49 +80,51 @@ class Lane:
 
 
 def unchecked(task: Task, record: ProblemRecord, cause: str, output: str = "") -> Iterator[Cell]:
-    reason = f"could not be checked: {cause.rpartition('Unchecked: ')[2]}"
+    reason, output = map(privacy.without_paths, (f"could not be checked: {cause}", output))
     for entry in task.entries:
         yield from entry.cells(record, Verdict.UNCHECKED, reason=reason, output=output)
 
 
 def do_here(tasks: Iterable[Task], jobs: int) -> Generator[Record, None, None]:
-    """Do the tasks on this machine. The next is only made when a lane is free for it."""
-    events: queue.SimpleQueue[Record | Lane | BaseException] = queue.SimpleQueue()
+    """Do the tasks on this machine. The next is only made when a slot is free for it."""
+    events: queue.SimpleQueue[Record | Slot | BaseException] = queue.SimpleQueue()
 
-    def relay(lane: Lane, task: Task) -> None:
+    def relay(slot: Slot, task: Task) -> None:
         try:
-            for record in lane.do(task):
+            for record in slot.do(task):
                 events.put(record)
-            events.put(lane)
+            events.put(slot)
         except BaseException as error:
             events.put(error)
 
-    lanes: list[Lane] = []
-    idle: list[Lane] = []
+    slots: list[Slot] = []
+    idle: list[Slot] = []
     waiting, threads = iter(tasks), ThreadPoolExecutor(jobs)
     try:
         while True:
-            while (idle or len(lanes) < jobs) and (task := next(waiting, None)):
+            while (idle or len(slots) < jobs) and (task := next(waiting, None)):
                 if not idle:
-                    lanes.append(Lane())
-                    idle.append(lanes[-1])
+                    slots.append(Slot())
+                    idle.append(slots[-1])
                 threads.submit(relay, idle.pop(), task)
-            if len(idle) == len(lanes):
+            if len(idle) == len(slots):
                 return
             match events.get():
-                case Lane() as lane:
-                    idle.append(lane)
+                case Slot() as slot:
+                    idle.append(slot)
                 case BaseException() as error:
                     raise error
                 case record:
                     yield record
     finally:
-        for lane in lanes:
-            lane.interrupt()
+        for slot in slots:
+            slot.interrupt()
         threads.shutdown()
-        for lane in lanes:
-            lane.close()
+        for slot in slots:
+            slot.close()
 
 
 def _do(task: Task) -> None:
-    import_module(".executor", __package__).do(task)  # only the lane pays for the checker's imports
+    import_module(".executor", __package__).do(
+        task
+    )  # only this process pays for the checker's imports

@@ -17,15 +17,25 @@ from marginbench.datasets.errors import unknown
 from .. import store
 from ..store.records import COLUMNS, Cell, ProblemRecord, rows
 from ..verdicts import Verdict
-from . import fingerprint
+from . import fingerprint, freshness
 from .plan import Files, Group, listed, make_plan
-from .pool import Record, do_here
-from .task import Entry, Task
+from .pool import do_here
+from .task import Entry, Inputs, Task
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-NUMBERS = ("error", "seconds", "fastest", "slowest", "tol", "margin", "proved_margin", "C")
+NUMBERS: tuple[str, ...] = (
+    "error",
+    "seconds",
+    "fastest",
+    "slowest",
+    "tol",
+    "margin",
+    "proved_margin",
+    "C",
+)
+NUMBERS += ("test_accuracy", "proved_test_accuracy")
 
 
 def run(
@@ -43,13 +53,14 @@ def run(
     threads: int = 1,
     jobs: int = 1,
     scheduler: str | None = None,
+    show_data: bool = False,
     filter: str | Iterable[str] | None = None,
     out: str | os.PathLike[str] | None = None,
     **reading: Any,
 ) -> "DataFrame":
     """Time solvers on problems. Returns a row for each problem, solver and accuracy.
 
-    A target is a suite, a data file, a generator's name, a Problem or a Recipe. A solver is a spec,
+    A target is a suite, a data file, a generator's name, or a Problem. A solver is a spec,
     a function or an estimator. Each may be a list. With `out`, the run is stored in that folder and
     resumed from it. Other keywords are those of `load`. See docs/running.md.
     """
@@ -59,7 +70,7 @@ def run(
         raise unknown("keyword", key, [*signature(run).parameters, *signature(load).parameters])
     given: dict[str, Any] = {"accuracies": listed(accuracies) or None, "repeats": repeats}
     given |= {"timeout": timeout, "budget": budget, "warm_up": warm_up, "memory": memory}
-    given |= {"seed": seed, "threads": threads, "jobs": jobs}
+    given |= {"seed": seed, "threads": threads, "jobs": jobs, "show_data": show_data}
     groups = make_plan(targets, solvers, C, filter, reading, given)
     with closing(Session(groups, "marginbench.harness.run(...)", scheduler)) as session:
         if out is None:
@@ -85,17 +96,17 @@ class Session:
         self._files, self._cluster, self._stack = files or Files(), None, ExitStack()
         self.reused = 0
         with ExitStack() as stack:
-            imports, host = fingerprint.imports(groups), platform.node()
+            libraries, host = fingerprint.libraries(groups), platform.node()
             if scheduler is None:
-                sites = [fingerprint.site(imports)]
+                sites = [fingerprint.site(libraries)]
             else:
                 if groups[0].settings.jobs > 1:
                     raise InputError("jobs is for this machine; on a cluster the workers decide")
                 from .cluster import Cluster
 
-                entrants = {entrant for group in groups for entrant in group.entrants}
+                entrants = {e.name: e for group in groups for e in group.entrants}.values()
                 self._cluster = stack.enter_context(closing(Cluster(scheduler, entrants)))
-                sites, host = self._cluster.sites(imports), "cluster"
+                sites, host = self._cluster.sites(libraries), "cluster"
                 for group in groups:
                     group.settings = replace(group.settings, jobs=self._cluster.jobs)
             plan = [fingerprint.part(group, sites, host, self._files) for group in groups]
@@ -107,15 +118,19 @@ class Session:
             datetime.now().astimezone().isoformat(timespec="seconds"),
             _overall(plan) | ({"scheduler": scheduler} if scheduler else {}),
             sites[0].machine,
-            dict(sorted(item for found in sites[0].versions.values() for item in found.items())),
+            dict(sorted(sites[0].versions.items())),
             plan,
         )
 
-    def records(self, writer: store.Writer | None = None) -> Iterator[Record]:
+    def records(self, writer: store.Writer | None = None) -> Iterator[ProblemRecord | Cell]:
         """Every cell of the run, once: those reused, then each new record after it is stored."""
         done: set[tuple[str, str, float]] = set()
         proved: set[str] = set()
         if writer:
+            planned = self.start.current(store.records(writer.folder))
+            inputs = {old.inputs for old in planned if isinstance(old, Cell)} - {""}
+            unchanged = self._cluster.unchanged if self._cluster else _unchanged
+            self.start.stale = frozenset(k for k in inputs if not freshness.is_fresh(k, unchanged))
             for old in self.start.current(store.records(writer.folder)):
                 if isinstance(old, ProblemRecord):
                     proved.update([old.name] if old.outcome else [])
@@ -132,6 +147,10 @@ class Session:
         work = self._cluster.do(tasks) if self._cluster else do_here(tasks, jobs)
         self._stack.callback(work.close)
         for record in work:
+            if isinstance(record, Inputs):
+                if writer:
+                    freshness.remember(*record)
+                continue
             if writer and (isinstance(record, Cell) or record.name not in proved):
                 writer.add(record)
             yield record
@@ -142,7 +161,7 @@ class Session:
     def _tasks(self, done: set[tuple[str, str, float]]) -> Iterator[Task]:
         for group, part in zip(self._groups, self.start.plan, strict=True):
             every = group.settings.accuracies
-            for name, source in group.problems.items():
+            for name, instance in group.problems.items():
                 entries = [
                     Entry(entrant, owed, part.key(name, entrant.name))
                     for entrant in group.entrants
@@ -152,9 +171,13 @@ class Session:
                     continue
                 if self._is_mixed:  # a problem's times must all come from one kind of machine
                     entries = [Entry(e, every, part.key(name, e.name)) for e in group.entrants]
-                if not isinstance(source, Problem) and source.file:
-                    source = self._files.problem(source)
-                yield Task(name, part.problems[name], source, group.settings, entries)
+                if not isinstance(source := instance.source, Problem) and source.file:
+                    instance = instance._replace(source=self._files.problem(source))
+                yield Task(name, part.problems[name], instance, group.settings, entries)
+
+
+def _unchanged(stamps: freshness.Stamps) -> bool:
+    return freshness.stamps(stamps) == stamps
 
 
 def _overall(plan: list[store.Part]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from marginbench.datasets import InputError
 
 from .records import Cell, ProblemRecord, Run
 
-FORMAT = 1
+FORMAT = 2
 STARTS, PROBLEMS, CELLS, REPORT = "run.jsonl", "problems.jsonl", "cells.jsonl", "report.html"
 
 T = TypeVar("T")
@@ -48,6 +48,7 @@ class Start(Versioned):
     machine: dict[str, Any]
     versions: dict[str, str]
     plan: list[Part]
+    stale: frozenset[str] = frozenset()  # the `inputs` of cells whose solver's files have changed
 
     @property
     def planned(self) -> int:
@@ -94,6 +95,7 @@ class Start(Versioned):
                 (part := parts.get(record.problem))
                 and record.solver in part.solvers
                 and record.key == part.key(record.problem, record.solver)
+                and record.inputs not in self.stale
                 and record.accuracy in part.settings["accuracies"]
             ):
                 yield record

@@ -36,6 +36,7 @@ class ProblemRecord(Struct, omit_defaults=True):
     loss: str = "hinge"
     intercept: str | float = "free"  # or "none", or B for the penalty ½(b/B)²
     weighted: bool = False  # it has sample or class weights, which its name tells apart
+    test_accuracy: float | None = None  # the share of held-out rows that the optimum gets right
 
 
 class Rung(Struct, omit_defaults=True):
@@ -45,6 +46,9 @@ class Rung(Struct, omit_defaults=True):
     seconds: float
     error: float | None  # None: there was no hyperplane to measure
     converged: bool = True
+    gap: float | None = None  # how far its objective is above the proved one, as a share of that
+    violation: float | None = None  # of the worst constraint, under a hard margin
+    iteration: int | None = None  # for a solver that yields its iterates, whose tol is 0
 
 
 class Cell(Struct, omit_defaults=True):
@@ -73,6 +77,7 @@ class Cell(Struct, omit_defaults=True):
     )
     key: str = ""  # of all that it depends on; a run reuses a cell with the same key
     inputs: str = ""  # a hash of the files that the solver read, which must be the same too
+    test_accuracy: float | None = None  # the share of held-out rows that this answer gets right
     mismatch: bool = False  # it solves another formulation, so its miss is no false claim
 
     @property
@@ -98,6 +103,7 @@ COLUMNS = (
     *("problem", "solver", "accuracy", "verdict", "error", "seconds", "fastest", "slowest"),
     *("repeats", "tol", "converged", "peak_bytes", "margin", "proved_margin", "outcome"),
     *("n", "d", "C", "reason", "host", "digest", *FORMULATION),
+    *("test_accuracy", "proved_test_accuracy"),
 )
 
 
@@ -111,6 +117,7 @@ def rows(run: Run) -> Iterator[dict[str, Any]]:
             "fastest": min(cell.samples, default=None),
             "slowest": max(cell.samples, default=None),
             "repeats": len(cell.samples),
+            "proved_test_accuracy": problem.test_accuracy,
             "proved_margin": problem.margin,
             "outcome": problem.outcome and str(problem.outcome),
             **{key: getattr(problem, key) for key in ("n", "d", "C", *FORMULATION)},

@@ -11,14 +11,16 @@ import pytest
 
 from marginbench.datasets import InputError, Problem
 from marginbench.datasets.errors import unknown
-from marginbench.datasets.invariances import INVARIANCES, OF_WEIGHTS
-from marginbench.datasets.recipe import Recipe
+from marginbench.datasets.files.options import Options
+from marginbench.datasets.invariances import INVARIANCES
+from marginbench.datasets.recipe import OBJECTIVE, Recipe, from_folder
 from marginbench.datasets.targets import find
 from marginbench.solvers import Answer
 
+from ..checking.certify import certify
 from ..checking.checker import check
-from ..checking.optimum import certify
 
+KEYWORDS = [*OBJECTIVE, *Options.__struct_fields__]
 SAME = 1e-6  # how far rounding may move a copy's optimum, for it to be the same problem
 
 
@@ -62,16 +64,18 @@ def parametrize(
     *sources: str | Path | Problem,
     xfail: str | Iterable[str] | Mapping[str, str] = (),
     invariances: bool | str | Iterable[str] = False,
-    **others: Any,
+    **options: Any,
 ) -> None:
     reasons = xfail if isinstance(xfail, Mapping) else dict.fromkeys(_words(xfail), "known failure")
     try:
-        for key in others:
-            raise unknown("keyword", key, ["xfail", "invariances"])
+        for key in sorted(options.keys() - KEYWORDS):
+            raise unknown("keyword", key, ["xfail", "invariances", *KEYWORDS])
         if not sources:
             raise InputError('name a suite, as in @pytest.mark.marginbench("smoke")')
         folder, changes = metafunc.definition.path.parent, _changes(invariances)
-        found = [s for part in find(sources, folder=folder) for s in part.sources]
+        C = options.pop("C", [])
+        C, options = C if isinstance(C, list | tuple) else [C], from_folder(options, folder)
+        found = [s for part in find(sources, options, C, folder=folder) for s in part.sources]
         cases = [Case(recipe, change) for recipe in found for change in changes]
         for pattern in reasons:
             if not any(case.matches(pattern) for case in cases):
@@ -93,7 +97,7 @@ def parametrize(
 
 def _changes(invariances: bool | str | Iterable[str]) -> list[str | None]:
     if isinstance(invariances, bool):
-        return [k for k in INVARIANCES if k not in OF_WEIGHTS] if invariances else [None]
+        return [*INVARIANCES] if invariances else [None]
     for name in (chosen := _words(invariances)):
         if name not in INVARIANCES:
             raise unknown("invariance", name, INVARIANCES)

@@ -5,19 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from threadpoolctl import threadpool_limits
 
 from marginbench.datasets import InputError, Problem
-from marginbench.solvers import get
 from marginbench.solvers.solver import NotInstalled
 
-from ..checking.checker import check
-from ..checking.optimum import certify
-from ..isolation.sources import pickled
+from ..checking.certify import certify
+from ..isolation.imports import prepared
 from ..isolation.worker import Worker
-from ..running.single import is_fault, judge, sentence
+from ..running.single import evaluate, own_problem, worker_for
+from ..running.timing import RUN_UP
+from ..running.trial import Subject
 from ..store.records import Cell
-from ..verdicts import Verdict
+from ..verdicts import ACCURACY, TIMEOUT, Verdict
 
 KEPT = 16  # idle processes, so that each solver is imported once and not for every test
 MAX_ROUNDS = 200  # each costs a check
@@ -28,24 +27,10 @@ class Verifier:
         self._workers: dict[tuple[str | bytes, Path], Worker] = {}
 
     def __call__(
-        self, solver: Any, problem: Problem, accuracy: float = 1e-6, timeout: float = 10
+        self, solver: Any, problem: Problem, accuracy: float = ACCURACY, timeout: float = TIMEOUT
     ) -> Cell:
         __tracebackhide__ = True
-        if not (0 < accuracy < 1 and timeout > 0):
-            raise InputError("accuracy must be between 0 and 1, and timeout above 0")
-        try:
-            name = get(solver).name
-        except NotInstalled as error:
-            pytest.skip(f"{solver} is {error}")
-        cell = judge(self._worker(solver), problem, certify(problem), accuracy, timeout)
-        if cell.verdict is Verdict.SKIPPED:
-            pytest.skip(f"{name}: {cell.reason}")
-        if is_fault(cell):
-            tol = f", tol {cell.tol:g}" if cell.tol else ""
-            where = f"{name} on {problem!r}, accuracy {accuracy:g}{tol}"
-            pytest.fail(f"{sentence(cell)}\n{where}\n{cell.output}".rstrip(), pytrace=False)
-        cell.solver = name
-        return cell
+        return self._verified(solver, problem, accuracy, timeout, repeats=1)
 
     def benchmark(
         self,
@@ -53,47 +38,55 @@ class Verifier:
         config: pytest.Config,
         solver: Any,
         problem: Problem,
-        accuracy: float = 1e-6,
-        timeout: float = 10,
+        accuracy: float = ACCURACY,
+        timeout: float = TIMEOUT,
     ) -> Cell:
-        """Time the cheapest `tol` that passes, in this process, as pytest-benchmark must."""
+        """Time it as a run does, and give pytest-benchmark those samples for its rounds."""
         __tracebackhide__ = True
         cell = self(solver, problem, accuracy, timeout)
-        solve, optimum, tol = get(solver), certify(problem), cell.tol or 0.0
-        answers: list[Any] = []
-
-        def check_round() -> None:
-            result = check(problem, answers.pop(), optimum)
-            if not result.passes(accuracy):
-                pytest.fail(f"a timed call was {result.verdict(accuracy)}: {result.reason}", False)
-
-        rounds = math.ceil(float(config.getoption("benchmark_max_time")) / cell.samples[0])
-        benchmark.extra_info.update(accuracy=accuracy, tol=tol, error=cell.error)
-        try:
-            with threadpool_limits(1):
-                benchmark.pedantic(
-                    lambda: answers.append(solve(problem, tol)),
-                    teardown=check_round,
-                    rounds=max(min(rounds, MAX_ROUNDS), config.getoption("benchmark_min_rounds")),
-                    warmup_rounds=1,
-                )
-        except BaseException:
-            # The flag keeps it out of saved results, and having no times out of the table.
-            benchmark.has_error = True
-            if benchmark.stats is not None:
-                benchmark.stats.stats.data.clear()
-            raise
+        if benchmark.enabled:
+            turn = max(cell.samples[0], RUN_UP)
+            rounds = min(
+                math.ceil(float(config.getoption("benchmark_max_time")) / turn), MAX_ROUNDS
+            )
+            rounds = max(rounds, config.getoption("benchmark_min_rounds"))
+            cell = self._verified(solver, problem, accuracy, timeout, rounds)
+        benchmark.extra_info.update(accuracy=accuracy, tol=cell.tol, error=cell.error)
+        benchmark.pedantic(lambda: None, rounds=len(cell.samples))
+        if benchmark.stats:
+            benchmark.stats.stats.data[:] = cell.samples
         return cell
 
     def close(self) -> None:
         while self._workers:
             self._workers.popitem()[1].close()
 
-    def _worker(self, solver: Any) -> Worker:
+    def _verified(
+        self, solver: Any, problem: Problem, accuracy: float, timeout: float, repeats: int
+    ) -> Cell:
+        __tracebackhide__ = True
+        if not (0 < accuracy < 1 and timeout > 0):
+            raise InputError("accuracy must be between 0 and 1, and timeout above 0")
+        worker = self._worker(solver, timeout)
+        try:
+            problem, _ = own_problem(worker, problem)
+        except NotInstalled as error:
+            pytest.skip(str(error))
+        judged = evaluate(worker, Subject(problem, certify(problem)), accuracy, timeout, repeats)
+        cell = judged.cell
+        if cell.verdict is Verdict.SKIPPED:
+            pytest.skip(f"{cell.solver}: {cell.reason}")
+        if judged.is_fault:
+            tol = f", tol {cell.tol:g}" if cell.tol else ""
+            where = f"{cell.solver} on {problem!r}, accuracy {accuracy:g}{tol}"
+            pytest.fail(f"{judged}\n{where}\n{cell.output}".rstrip(), pytrace=False)
+        return cell
+
+    def _worker(self, solver: Any, timeout: float) -> Worker:
         # By its pickle, so that a closure or an estimator that has changed is sent again.
-        spec = solver if isinstance(solver, str) else pickled(solver)[0]
-        key = spec, Path.cwd()
-        self._workers[key] = self._workers.pop(key) if key in self._workers else Worker(spec)
+        given = prepared(solver)
+        key = given if isinstance(given, bytes) else str(given), Path.cwd()
+        self._workers[key] = self._workers.pop(key, None) or worker_for(given, timeout)
         if len(self._workers) > KEPT:
             self._workers.pop(next(iter(self._workers))).close()
         return self._workers[key]

@@ -1,7 +1,7 @@
 """Solvers from users' Python code: a function, a declared solver or an estimator."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import fields, replace
 from functools import reduce
 from pathlib import Path
@@ -35,15 +35,17 @@ def from_object(given: Any) -> Solver:
         )
     named = getattr(given, "func", given)  # a partial takes its function's name
     name = getattr(named, "__name__", type(named).__name__)
+    yields = any(map(inspect.isgeneratorfunction, (given, type(given).__call__)))
+    needed = ["problem"] if yields else ["problem", "tol"]
     try:
-        inspect.signature(given).bind_partial("problem", "tol")
+        inspect.signature(given).bind_partial(*needed)
     except TypeError:
         raise InputError(
-            f"{name} must take (problem, tol), but takes {inspect.signature(given)}"
+            f"{name} must take ({', '.join(needed)}), but takes {inspect.signature(given)}"
         ) from None
     except ValueError:
         pass  # compiled functions often have no signature
-    return Solver(given, name)
+    return Solver(given, name, yields=yields)
 
 
 def from_source(source: str, attribute: str, options: Collection[str], *folders: Path) -> Solver:
@@ -58,7 +60,8 @@ def from_source(source: str, attribute: str, options: Collection[str], *folders:
         if is_required and p.name not in {*options, *function.solver.options}:
             raise InputError(
                 f"{source}: {attribute} needs a value for {p.name};"
-                " a solver is called with (problem, tol) and its options"
+                " a solver is called with (problem, tol), or if it yields with (problem), and its"
+                " options"
             )
     return replace(
         function.solver,
@@ -83,9 +86,15 @@ class Imported:
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
 
-    def __call__(self, problem: Problem, tol: float, **options: Any) -> Answer:
+    def __call__(self, /, *arguments: Any, **options: Any) -> Any:
+        if self.solver.yields:
+            return self._iterates(*arguments, **options)
         with self.home:
-            return self.solver.function(problem, tol, **options)
+            return self.solver.function(*arguments, **options)
+
+    def _iterates(self, problem: Problem, /, **options: Any) -> Iterator[Answer]:
+        with self.home:
+            yield from self.solver.function(problem, **options)
 
     def reach(self, problem: Problem) -> str | None:
         with self.home:

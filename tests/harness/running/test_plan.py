@@ -1,5 +1,5 @@
 from marginbench.datasets.suite import read_suite
-from marginbench.harness.running.plan import solvers_of
+from marginbench.harness.running.roster import solvers_of
 
 
 def test_solvers_paths_start_from_the_suites_folder(tmp_path):

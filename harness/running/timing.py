@@ -1,0 +1,53 @@
+"""Which calls count as a rung's time.
+
+A time is what a first call on the problem takes, in a process that was warmed on other data. A new
+process for each would cost more than a small solve, and read high. So repeats in one process stand
+in for first calls, but only while they agree with one: a solver that keeps anything from a call is
+faster on the next, and is then timed on first calls alone.
+"""
+
+import math
+from statistics import median
+
+from .history import Attempt, Step
+
+AGREEMENT = 1.05  # how much faster than a first call the repeats may be,
+COLD = 150e-6  # after these seconds for its cold caches and branches,
+MOST = 3  # but never by more than this factor
+RUN_UP = 4e-3  # seconds of calls after another solver's turn, until the caches are warm again
+MAX_BURST = 8
+LONG = 0.02  # seconds from which a call warms them itself
+
+
+def burst(step: Step) -> int:
+    """How many calls to make in a turn, of which the last is the sample."""
+    seconds = min(attempt.seconds for attempt in step.answered)
+    return 1 if seconds > LONG else min(MAX_BURST, 1 + math.ceil(RUN_UP / max(seconds, 1e-9)))
+
+
+def samples(step: Step, count: int) -> list[Attempt] | None:
+    """`count` calls that can be trusted, once there are that many."""
+    repeats, firsts = repeats_of(step), [a for a in step.repeats if a.result and a.is_first]
+    if len(repeats) < count:
+        return None
+    if agree(repeats, [step.opening, *firsts]):
+        return repeats
+    return firsts[-count:] if len(firsts) >= count else None
+
+
+def so_far(step: Step) -> list[Attempt]:
+    """The calls that can be trusted, where no more can be made."""
+    repeats, firsts = repeats_of(step), [a for a in step.answered if a.is_first]
+    return repeats if repeats and agree(repeats, firsts) else firsts
+
+
+def repeats_of(step: Step) -> list[Attempt]:
+    return [a for a in step.repeats if a.result and a.is_sample and not a.is_first]
+
+
+def agree(repeats: list[Attempt], firsts: list[Attempt]) -> bool:
+    seconds, paging = (median(getattr(a, key) for a in repeats) for key in ("seconds", "paging"))
+    return any(
+        max(first.work + paging - COLD, first.seconds / MOST) <= AGREEMENT * seconds
+        for first in firsts
+    )
