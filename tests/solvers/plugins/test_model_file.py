@@ -3,9 +3,10 @@ import subprocess
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 from marginbench.datasets import InputError, Problem, generate
-from marginbench.solvers.plugins.model_file import is_model, read_model
+from marginbench.solvers.plugins.model_file import formulation_of, is_model, read_model
 
 PROBLEM = Problem([[1, 0, 0], [2, 1, 0]], [2, 4])
 LIBSVM = """svm_type c_svc
@@ -29,6 +30,20 @@ w
 1
 -0.2
 """
+SVMLIGHT = """SVM-light Version V6.02
+0 # kernel type
+3 # kernel parameter -d
+1 # kernel parameter -g
+1 # kernel parameter -s
+1 # kernel parameter -r
+empty# kernel parameter -u
+2 # highest feature index
+2 # number of training documents
+3 # number of support vectors plus 1
+2 # threshold b
+1 1:2 2:1 #
+-1 qid:0 1:1 # a row's comment
+"""
 
 
 @pytest.mark.parametrize("text", [LIBSVM, LIBLINEAR, LIBSVM.replace("\n", "\r\n")])
@@ -46,12 +61,15 @@ def test_the_first_label_is_the_one_scored_positive(text, labels, sign):
         (LIBSVM.replace("label 4 2", "label 4 2 3"), "two classes; it has 3"),
         (LIBSVM.replace("label 4 2", "label 1 2"), "labels are 1 and 2, but the data's are 2 and"),
         (LIBSVM.replace("label 4 2\n", "").replace("c_svc", "nu_svr"), "nu_svr is not"),
-        (LIBSVM.replace("2:1", "7:1"), "7 features, but the data has 3"),
+        (LIBSVM.replace("2:1", "2000000000:1"), "past the limit"),
         (LIBSVM.replace("rho 2\n", ""), "no line 'rho'"),
         (LIBSVM.replace("2:1", "2:x"), "damaged"),
         (LIBSVM[:-8], "1 of its 2 support vectors"),
         (LIBSVM[:40], "ends before"),
         (LIBLINEAR[:-5], "2 of its 3 weights"),
+        (SVMLIGHT.replace("0 # kernel", "2 # kernel"), "kernel is rbf"),
+        (SVMLIGHT.replace("3 # number", "4 # number"), "2 of its 3 support vectors"),
+        (SVMLIGHT[:150], "ends before the threshold"),
     ],
     ids=lambda text: text[-25:],
 )
@@ -86,3 +104,59 @@ def test_a_real_model_predicts_as_its_library_does(tmp_path, command, labels):
     answer = read_model((tmp_path / "model").read_text(), problem)
     ours = np.take(problem.labels, problem.X @ answer.w + answer.b > 0)
     assert ours.tolist() == np.loadtxt(tmp_path / "out").tolist()
+
+
+@pytest.mark.parametrize("text", [SVMLIGHT, SVMLIGHT.replace("\n", "\r\n")])
+def test_an_svmlight_model_scores_the_label_one_positive(text):
+    assert is_model(text)
+    for problem, sign in (PROBLEM, 1), (PROBLEM.replace(labels=(1, -1)), -1):
+        answer = read_model(text, problem)
+        assert [*answer.w, answer.b] == [sign, sign, 0, -2 * sign]
+
+
+def test_a_model_with_more_features_than_the_data_keeps_them():
+    assert read_model(LIBSVM.replace("2:1", "5:1"), PROBLEM).w.tolist() == [1, 0, 0, 0, 1]
+    assert read_model(LIBLINEAR, Problem([[1], [2]], [2, 4])).w.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("store", [np.array, csr_array])
+def test_the_index_base_is_the_one_that_makes_the_support_vectors_rows(store):
+    text = LIBSVM.replace("2:1 ", "2:0.33333333")
+    X = [[0, 1, 0], [0, 2, 1 / 3], [5, 9, 9]]  # only a row far from the margin has an index 0
+    assert read_model(text, Problem(store(X), [2, 4, 4])).w == pytest.approx([0, 1, 1 / 3])
+    X = [[1, 0, 0], [2, 1 / 3, 0], [9, 9, 5]]
+    assert read_model(text, Problem(store(X), [2, 4, 4])).w == pytest.approx([1, 1 / 3, 0])
+
+
+def test_labels_settle_the_base_where_rows_match_either_way():
+    text = LIBSVM.replace("1:2 2:1", "2:1")
+    assert read_model(text, Problem(np.eye(3), [4, 2, 4])).w.tolist() == [0, -1, 1]
+    assert read_model(text, Problem(np.eye(3), [2, 4, 2])).w.tolist() == [-1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "stated"),
+    [
+        (LIBLINEAR, {"loss": "hinge", "intercept": 10}),
+        (
+            LIBLINEAR.replace("L1LOSS_SVC_DUAL", "L2LOSS_SVC").replace("bias 10", "bias -1"),
+            {"loss": "squared_hinge", "intercept": "none"},
+        ),
+        (
+            LIBLINEAR.replace("L1LOSS", "L2LOSS").replace("bias 10", "bias 0"),
+            {"loss": "squared_hinge", "intercept": "none"},
+        ),
+        (LIBSVM, {}),
+        (SVMLIGHT, {}),
+        ('{"w": [1], "b": 0}', {}),
+    ],
+    ids=range(6),
+)
+def test_a_liblinear_header_states_the_formulation(text, stated):
+    assert formulation_of(text) == stated
+
+
+@pytest.mark.parametrize("kind", ["L2R_LR", "L1R_L2LOSS_SVC", "L2R_L2LOSS_SVR"])
+def test_another_liblinear_solver_is_refused_by_name(kind):
+    with pytest.raises(InputError, match=f"{kind}, which is not an L2-regularised SVM"):
+        formulation_of(LIBLINEAR.replace("L2R_L1LOSS_SVC_DUAL", kind))
