@@ -7,7 +7,7 @@ centre and scale leave the answer the same, and an estimate from a sample of row
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
-from inspect import Parameter, signature
+from inspect import Parameter, Signature, signature
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ import numpy as np
 from marginbench.datasets.problem import Problem
 
 from .answer import Answer
+
+FULL = 2 / 3  # with this share of its entries stored, a sparse matrix is no smaller than an array
 
 
 class Scaling:
@@ -89,17 +91,36 @@ class Scaling:
 
 
 def standardised(solve: Callable[..., Answer]) -> Callable[..., Answer]:
-    """Hand `solve` standardised data, unless its new option `raw` is set."""
+    """Hand `solve` the rows that count, standardised unless its new option `raw` is set."""
 
     @wraps(solve)
     def scaled(problem: Problem, tol: float, raw: bool = False, **options: Any) -> Answer:
-        scaling = Scaling(problem, raw)
+        if not raw and problem.is_sparse and problem.X.nnz >= FULL * problem.n * problem.d:
+            problem = problem.in_units(problem.X.toarray())
+        scaling = Scaling(counted(problem), raw)
         return scaling.restore(solve(scaling.standardised(), tol, **options))
 
-    problem, tol, *options = signature(solve).parameters.values()
-    raw = Parameter("raw", Parameter.POSITIONAL_OR_KEYWORD, default=False)
-    scaled.__signature__ = signature(solve).replace(parameters=[problem, tol, raw, *options])  # type: ignore[attr-defined]
-    return scaled
+    return with_switch(scaled, "raw")
+
+
+def with_switch(wrapper: Callable[..., Answer], name: str) -> Callable[..., Answer]:
+    """Show a wrapper's one new option in the signature that `wraps` gave it."""
+    problem, tol, *options = signature(wrapper).parameters.values()
+    switch = Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=False)
+    wrapper.__signature__ = Signature([problem, tol, switch, *options])  # type: ignore[attr-defined]
+    return wrapper
+
+
+def counted(problem: Problem) -> Problem:
+    """The rows that count, with one weight each, or none under a hard margin.
+
+    Libraries treat a weight of 0 oddly: LIBSVM renumbers the rows, and a dual divides by it.
+    """
+    if not problem.is_weighted:
+        return problem
+    weights = problem.weights
+    plain = problem.replace(sample_weight=None if problem.is_hard else weights, class_weight=None)
+    return plain if weights.all() else plain.take(weights > 0)
 
 
 def _largest(problem: Problem) -> float:

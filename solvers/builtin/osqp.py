@@ -1,31 +1,31 @@
 """OSQP's ADMM, with polishing."""
 
 import osqp
-from scipy.sparse import csc_matrix, triu
+from scipy.sparse import csc_matrix
 
 from marginbench.datasets import Problem
 
 from ..answer import Answer
-from ..plugins.function import solver
-from ..scaling import standardised
 from . import _qp as qp
 
 
-@solver(reach=qp.reach(is_dense=False))
-@standardised
+@qp.peer(qp.too_full)
 def solve(problem: Problem, tol: float, form: str = "auto", polishing: bool = True) -> Answer:
-    program, engine = qp.build(problem, form), osqp.OSQP(algebra="builtin")
+    program = qp.build(problem, form, prefers_factored=True)  # 1.2 to 8 times as fast
+    engine = osqp.OSQP(algebra="builtin")
     M, low, high = program.stacked()
     engine.setup(
-        *(csc_matrix(triu(program.P)), program.q, csc_matrix(M), low, high),
+        *(program.upper_P, program.q, csc_matrix(M), low, high),
         eps_abs=tol,
         eps_rel=tol,
         eps_prim_inf=1e-7,  # at the default, narrow margins are called infeasible
+        eps_dual_inf=1e-7,
         polishing=polishing,
         max_iter=10**6,
         verbose=False,
     )
     found = engine.solve(raise_error=False)
-    if found.info.status_val == osqp.SolverStatus.OSQP_PRIMAL_INFEASIBLE:
-        return Answer.non_separable()
-    return program.answer(found.x, found.info.status_val == osqp.SolverStatus.OSQP_SOLVED)
+    status = osqp.SolverStatus(found.info.status_val).name
+    if "INFEASIBLE" in status:  # x is then filled with a large number
+        return program.no_optimum("DUAL" in status, is_sure="INACCURATE" not in status)
+    return program.answer(found.x, status == "OSQP_SOLVED")

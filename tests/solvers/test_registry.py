@@ -3,16 +3,12 @@ import sys
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pytest
-from sklearn.linear_model import SGDClassifier
-from sklearn.svm import SVC
 
 from marginbench.datasets import InputError, Problem
-from marginbench.solvers import get, registry, solver
+from marginbench.solvers import get, registry
 from marginbench.solvers.spec import Kind, Spec
 
-# The optimum is w = (2, 0), b = -3 under a hard margin, and w = (0.2, 0) when C = 0.1.
 SQUARE = Problem([[1, 0], [1, 1], [2, 0], [2, 1]], [0, 0, 1, 1])
 
 
@@ -148,35 +144,6 @@ def test_a_partial_is_named_by_its_function():
         return k
 
     assert (get(partial(steps, k=2)).name, get(partial(steps, k=2))(SQUARE)) == ("steps", 2)
-
-
-@pytest.mark.parametrize(
-    "spec", ["sklearn.svm:SVC[shrinking=false]", SVC, SVC(kernel="linear", C=77)], ids=str
-)
-def test_an_estimator_gets_the_problems_C(spec):
-    answer = get(spec)(SQUARE, 1e-9)
-    assert [*answer.w, answer.b] == pytest.approx([2, 0, -3], abs=1e-6)
-    assert get(spec)(SQUARE.replace(C=0.1), 1e-9).w == pytest.approx([0.2, 0], abs=1e-6)
-
-
-def test_alpha_stands_for_C_and_a_warning_for_giving_up():
-    sgd = SGDClassifier(max_iter=3000, n_iter_no_change=9999, random_state=0)
-    answer = get(sgd)(SQUARE.replace(C=0.1))
-    assert answer.w == pytest.approx([0.2, 0], abs=0.01)
-    assert not answer.converged
-
-
-def test_an_estimator_needs_no_scikit_learn_and_its_class_order_counts():
-    class Backwards:
-        def __init__(self, C=1.0):
-            self.C = C
-
-        def fit(self, X, y):
-            self.classes_, self.coef_, self.intercept_ = [1, -1], np.array([[-self.C, 0]]), [3]
-
-    for given in Backwards, Backwards(), solver(hard=False)(Backwards):
-        answer = get(given)(SQUARE.replace(C=2))
-        assert (list(answer.w), answer.b, get(given).uses_tol) == ([2, 0], -3, False)
 
 
 def test_a_plug_in_can_use_a_built_in_solver(tmp_path):

@@ -1,5 +1,6 @@
 """What every built-in solver promises."""
 
+import os
 import subprocess
 import sys
 
@@ -12,7 +13,8 @@ from marginbench.solvers import get
 from marginbench.solvers.spec import BUILTIN
 
 # What each reaches on easy problems: float32, a penalised b and noise all set floors.
-FLOORS = {"svc": 1e-3, "liblinear": 0.2, "sgd": 0.2, "sklearn-sgd": 0.5}
+FLOORS = {"svc": 1e-3, "sgd": 0.2, "sklearn-sgd": 0.5}
+FLOORS |= dict.fromkeys(["liblinear", "rehline", "skglm"], 0.2)
 EASY = [
     "separable[n=60,d=3,margin=1]",
     "overlapping[n=60,d=3]",
@@ -64,6 +66,24 @@ def test_raw_shows_what_standardising_hides():
 def test_a_hopeless_dense_matrix_is_declared(name):
     assert "dense 20,003 × 20,003" in get(name).skip_reason(generate("overlapping[n=20000,d=2]"))
     assert get(name).skip_reason(generate("separable[n=20000,d=2]")) is None
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_at_one_thread_no_peer_leaves_another_running():
+    """A process with threads cannot be forked safely. Clarabel's pool starts on dense blocks."""
+    script = (
+        "import os, sys\n"
+        "from marginbench.datasets import generate\n"
+        "from marginbench.solvers import get\n"
+        "for name in sys.argv[1:]:\n"
+        "    solve, before = get(name), os.listdir('/proc/self/task')\n"
+        "    solve(generate('wide[n=300,d=400,C=1]'), 0.1)\n"
+        "    print(name, len(os.listdir('/proc/self/task')) - len(before))"
+    )
+    names = [name for name in BUILTIN if name not in ("exact", "smo", "sgd", "skglm")]
+    pools = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "RAYON")}
+    said = subprocess.check_output([sys.executable, "-c", script, *names], env=os.environ | pools)
+    assert said.decode().splitlines() == [f"{name} 0" for name in names]
 
 
 def test_importing_the_registry_imports_no_solver_library():
