@@ -67,6 +67,17 @@ microbenchmarks: install
 sweep: install
 	OMP_NUM_THREADS=1 $(BIN)/python tests/long/sweep.py
 
+.PHONY: lowest
+
+# The tests, with every direct dependency at its lower bound.
+TESTS ?= tests
+
+lowest: install
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct \
+	  --editable '.[peers,cluster,dev]'
+	.venv/lowest/bin/pytest $(TESTS)
+
 # Each version of solvers/numerics leaves its compiled code there.
 clean:
 	rm -rf solvers/numerics/__pycache__ build *.egg-info
