@@ -11,9 +11,7 @@ The factored form is the dual without its n × n Gram matrix.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,17 +19,10 @@ from scipy import sparse
 from scipy.linalg.lapack import dpotrf
 
 from marginbench.datasets.arrays import Array, Matrix, dense
-from marginbench.datasets.errors import unknown
 from marginbench.datasets.problem import Problem
 
 from ..answer import Answer
-from ..plugins.function import solver
-from ..scaling import standardised
-from ..scope import EVERYTHING
-from ..solver import Solver
-from ._working_set import first_size, with_working_set
 
-FORMS = ("auto", "primal", "dual", "factored")
 MAX_DENSE = 10**8  # entries in one dense matrix (0.8 GB); solvers hold a few
 MAX_STORED = 3 * 10**7  # entries in one sparse matrix, of which solvers hold many copies
 SPARSE = 0.05  # with a larger share of entries stored, BLAS beats a sparse product
@@ -166,56 +157,6 @@ def has_hinge(problem: Problem) -> bool:
     return not problem.is_hard and problem.loss == "hinge"
 
 
-def peer(
-    too_large: Callable[[Problem, str], str | None], detects_non_separable: bool = True
-) -> Callable[[Callable[..., Answer]], Solver]:
-    """Declare a QP solver: it solves everything, and gains the options `raw` and `working_set`.
-
-    `too_large` skips a problem whose matrices would be hopeless, before they are allocated.
-    """
-    declare = partial(_declarations, too_large, detects_non_separable)
-    make = solver(scope=EVERYTHING, redeclare=declare, **declare({}))
-    return lambda solve: make(with_working_set(standardised(solve)))
-
-
-def too_dense(problem: Problem, form: str) -> str | None:
-    """For a library that takes dense matrices."""
-    n, width = problem.n, problem.d + 1 + (problem.n if problem.C or form == "factored" else 0)
-    if form_for(problem, form) == "dual":
-        width = n
-    return dense_limit(max(n, width), width)
-
-
-def too_full(problem: Problem, form: str) -> str | None:
-    """For a library that takes sparse matrices."""
-    entries = problem.n**2 if form_for(problem, form) == "dual" else problem.X.size
-    return f"needs a sparse matrix of {entries:,} entries" if entries > MAX_STORED else None
-
-
-def dense_limit(rows: int, columns: int) -> str | None:
-    return f"needs a dense {rows:,} × {columns:,} matrix" if rows * columns > MAX_DENSE else None
-
-
-def _declarations(
-    too_large: Callable[[Problem, str], str | None], detects: bool, options: dict[str, Any]
-) -> dict[str, Any]:
-    if (form := options.get("form", "auto")) not in FORMS:
-        raise unknown("form", str(form), FORMS)
-    return {
-        # Non-separable data makes the dual unbounded, which few libraries report, and none always.
-        "detects_non_separable": detects and form in ("auto", "primal"),
-        "reach": partial(_reach, too_large, form, options.get("working_set", False)),
-    }
-
-
-def _reach(
-    too_large: Callable[[Problem, str], str | None], form: str, working_set: bool, problem: Problem
-) -> str | None:
-    if working_set and problem.is_hard:  # it is given a few rows for each column
-        problem = problem.take(slice(first_size(problem)))
-    return too_large(problem, form)
-
-
 def _primal(problem: Problem) -> QP:
     A, diagonal = signed_rows(problem), penalties(problem)
     q, lower = np.zeros(len(diagonal)), np.full(len(diagonal), -np.inf)
@@ -224,10 +165,8 @@ def _primal(problem: Problem) -> QP:
         # A squared slack is measured in the unit that makes its entry of P 1, as w's are.
         slacks = _identity(problem.n) if is_hinge else sparse.diags_array((2 * C) ** -0.5)
         A = sparse.hstack([sparse.csr_array(A), slacks], format="csr")
-        diagonal, q = (
-            np.append(diagonal, np.full(problem.n, not is_hinge)),
-            np.append(q, C * is_hinge),
-        )
+        diagonal = np.append(diagonal, np.full(problem.n, not is_hinge))
+        q = np.append(q, C * is_hinge)
         lower = np.append(lower, np.full(problem.n, 0 if is_hinge else -np.inf))
     return QP(problem, False, diagonal, q, A, lower, np.full(len(q), np.inf))
 

@@ -16,8 +16,8 @@ from marginbench.datasets.problem import Problem
 from ..answer import Answer
 from ..scaling import counted, with_switch
 
-# Sizes are in rows for each column, plus SPARE. Halving or doubling any of these three changed
-# times on tall separable data by under a third.
+# Sizes are in rows for each column, plus SPARE. On tall separable data, times were within a
+# factor of two for FIRST and BATCH from 2 to 8, and for KEEP from 0.1 to 0.5.
 FIRST = 4  # the first working set
 BATCH = 8  # the most violated rows that join it in a round
 KEEP = 0.3  # a row this far beyond the margin leaves it

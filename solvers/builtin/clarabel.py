@@ -9,11 +9,12 @@ from marginbench.datasets import Problem
 
 from ..answer import Answer
 from . import _qp as qp
+from ._qp_solver import qp_solver, too_full
 
 REFINED_C = 1e-4  # refining its steps takes a third of the time, and only a smaller C needed it
 
 
-@qp.peer(qp.too_full)
+@qp_solver(too_full)
 def solve(problem: Problem, tol: float, form: str = "auto") -> Answer:
     program = qp.build(problem, form)
     (G, h), equalities = program.one_sided(), program.equalities

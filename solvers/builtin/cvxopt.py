@@ -15,14 +15,15 @@ from marginbench.datasets.problem import Problem
 
 from ..answer import Answer
 from . import _qp as qp
+from ._qp_solver import dense_limit, qp_solver
 
 
 def _too_large(problem: Problem, _: str) -> str | None:
     order = min(problem.n, problem.d)
-    return qp.dense_limit(order, order)
+    return dense_limit(order, order)
 
 
-@qp.peer(_too_large, detects_non_separable=False)
+@qp_solver(_too_large, detects_non_separable=False)
 def solve(problem: Problem, tol: float) -> Answer:
     # Either gap test suffices, and an absolute one means nothing without a unit.
     options = {"abstol": 0.0, "reltol": tol, "feastol": max(tol, 1e-9), "show_progress": False}

@@ -11,6 +11,7 @@ from marginbench.datasets.problem import Problem
 
 from ..answer import Answer
 from . import _qp as qp
+from ._qp_solver import qp_solver, too_dense
 
 SOLVED = 1, 2  # the second with soft constraints violated
 INFEASIBLE, UNBOUNDED, ITERATION_LIMIT = -1, -3, -4
@@ -20,7 +21,7 @@ EQUALITY, SOFT = 5, 8
 PROXIMAL = -0.1
 
 
-@qp.peer(qp.too_dense)
+@qp_solver(too_dense)
 def solve(problem: Problem, tol: float, form: str = "auto") -> Answer:
     is_soft = not problem.is_hard and qp.form_for(problem, form) == "primal"
     program = qp.build(problem.replace(C=None), "primal") if is_soft else qp.build(problem, form)

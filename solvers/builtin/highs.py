@@ -8,11 +8,12 @@ from marginbench.datasets import Problem
 
 from ..answer import Answer
 from . import _qp as qp
+from ._qp_solver import qp_solver, too_full
 
 FACTORED_ROWS = 10  # for each column; up to about this many, that form was the faster
 
 
-@qp.peer(qp.too_full)
+@qp_solver(too_full)
 def solve(problem: Problem, tol: float, form: str = "auto") -> Answer:
     is_short = qp.has_hinge(problem) and problem.n <= FACTORED_ROWS * problem.d
     program = qp.build(problem, form, prefers_factored=is_short)

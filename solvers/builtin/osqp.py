@@ -7,9 +7,10 @@ from marginbench.datasets import Problem
 
 from ..answer import Answer
 from . import _qp as qp
+from ._qp_solver import qp_solver, too_full
 
 
-@qp.peer(qp.too_full)
+@qp_solver(too_full)
 def solve(problem: Problem, tol: float, form: str = "auto", polishing: bool = True) -> Answer:
     program = qp.build(problem, form, prefers_factored=True)  # 1.2 to 8 times as fast
     engine = osqp.OSQP(algebra="builtin")

@@ -8,9 +8,10 @@ from marginbench.datasets.problem import Problem
 
 from ..answer import Answer
 from . import _qp as qp
+from ._qp_solver import qp_solver, too_full
 
 
-@qp.peer(qp.too_full)
+@qp_solver(too_full)
 def solve(problem: Problem, tol: float, form: str = "auto") -> Answer:
     program = qp.build(problem, form, prefers_factored=not problem.is_sparse)  # twice as fast
     if isinstance(program.A, np.ndarray):

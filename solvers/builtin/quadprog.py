@@ -12,13 +12,14 @@ from marginbench.datasets.problem import Problem
 
 from ..answer import Answer
 from . import _qp as qp
+from ._qp_solver import qp_solver, too_dense
 
 RIDGE = 1e-8
 TALL_RIDGE = 1e-6  # in a dual with dependent rows, rounding under RIDGE left errors of 1e-6
 SOLVES = 6  # at most; two or three are usual
 
 
-@qp.peer(qp.too_dense)
+@qp_solver(too_dense)
 def solve(problem: Problem, tol: float, form: str = "auto") -> Answer:
     program = qp.build(problem, form)
     P, (G, h) = program.dense_P, program.one_sided()

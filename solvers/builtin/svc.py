@@ -11,7 +11,7 @@ from ..scaling import standardised
 from . import _qp as qp
 from ._scikit import fit, train
 
-# One matrix product makes the Gram matrix 10 to 40 times as fast as LIBSVM makes its entries, but
+# One matrix product makes the Gram matrix many times as fast as LIBSVM makes its entries, but
 # LIBSVM needs only the columns of rows that were ever support vectors. The product won with up to
 GRAM_ROWS = 25  # rows for each column, or under a soft margin
 GRAM_MINORITY = 0.1  # with this share of the rows in the smaller class
