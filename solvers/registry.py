@@ -6,7 +6,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from marginbench.datasets.errors import unknown
+from marginbench.datasets.errors import InputError, unknown
 
 from .plugins.function import from_object, from_source
 from .plugins.imports import Home
@@ -24,15 +24,15 @@ def available() -> list[str]:
 
 def get(spec: Any) -> Solver:
     """The solver for a spec such as `svc[raw]` or `my.py:solve`, a function or an estimator."""
-    if not isinstance(spec, str | Spec):
-        return from_object(spec)
-    spec = Spec.parse(spec) if isinstance(spec, str) else spec
-    found = _find(spec)
-    return replace(found, name=spec.alias or found.name).with_options(spec.options)
-
-
-def module_of(builtin: str) -> str:
-    return f"{__package__}.builtin.{builtin.replace('-', '_')}"
+    if isinstance(spec, str | Spec):
+        spec = Spec.parse(spec) if isinstance(spec, str) else spec
+        found = _find(spec)
+        found = replace(found, name=spec.alias or found.name).with_options(spec.options)
+    else:
+        found = from_object(spec)
+    if found.refusal:
+        raise InputError(found.refusal)
+    return found
 
 
 def _find(spec: Spec) -> Solver:
@@ -52,7 +52,7 @@ def _builtin(name: str) -> Solver:
     if not Home.depth:  # else a plug-in is asking, and needs its modules
         Home.leave()  # a plug-in's neighbour may be named like a library
     try:
-        module = importlib.import_module(module_of(name))
+        module = importlib.import_module(f".builtin.{name.replace('-', '_')}", __package__)
     except ModuleNotFoundError as error:
         raise NotInstalled(f"not installed: pip install {error.name}") from None
     return replace(module.solve, name=name)

@@ -48,15 +48,23 @@ class Scope:
             f" {','.join(options)} in its spec's brackets or in @solver"
         )
 
+    def nearest(self, problem: Problem) -> Formulation:
+        """The problem's loss and intercept where it has them, and else the closest it has."""
+        loss = problem.loss if problem.loss in self.losses else self.losses[0]
+        if self._has(problem.intercept):
+            return Formulation(loss, problem.intercept)
+        # A penalised intercept is closer to a free one than none is.
+        kind = next((kind for kind in self.intercepts if kind != "none"), "none")
+        return Formulation(loss, 1 if kind == PENALISED else kind)
+
     def mismatch(self, problem: Problem) -> str:
         """How what it solves differs from a problem that it ran on all the same; else nothing."""
         if self.solves(problem):
             return ""
-        loss = self.own.loss if self.own.loss in self.losses else self.losses[0]
-        b = self.own.intercept if self._has(self.own.intercept) else self.intercepts[0]
-        own = replace(self.own, loss=loss, intercept=1 if b == PENALISED else b)
-        differences = [LOSS_NAMES[own.loss]] * (not self._has_loss(problem))
-        differences += [describe(own.intercept)] * (not self._has(problem.intercept))
+        solved = self.nearest(problem)
+        own = self.own if self.own.options else solved
+        differences = [LOSS_NAMES[solved.loss]] * (not self._has_loss(problem))
+        differences += [describe(solved.intercept)] * (not self._has(problem.intercept))
         words = [(f"--{key.replace('_', '-')}", names.word(v)) for key, v in own.options.items()]
         return (
             f"It solves another problem, with {' and '.join(differences)};"

@@ -39,6 +39,7 @@ class Solver:
     keywords: tuple[str, ...] | None = None  # its options, where the signature does not tell
     # Its declarations under these options, where they depend on them.
     redeclare: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+    refusal: str = ""  # why it is no linear SVM, unless its options make it one
     stage: Callable[[Problem], None] | None = None  # our own untimed work before its calls
     transform: Callable[[Problem], Any] | None = None  # the X that a Pipeline's last step sees
     steps: str = ""  # what that transform is called

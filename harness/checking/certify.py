@@ -127,6 +127,6 @@ def certify(
 
 
 def _tighter(best: Optimum | None, other: Optimum) -> Optimum:
-    return min(
-        filter(None, [best, other]), key=lambda o: o.reference and o.reference.enclosure.radius
-    )
+    assert other.reference
+    radius = other.reference.enclosure.radius
+    return best if best and best.reference and best.reference.enclosure.radius < radius else other

@@ -21,7 +21,8 @@ def describe(optimum: Optimum, margin: float | None, measure: Measure, with_scor
     found, true = (f"{m:.{digits}g}" if m else "infinite" for m in (margin, optimum.margin))
     worst = f"is off by {abs(measure.drift):.2g}"
     if with_scores:
-        worst = f"scores {measure.score + measure.drift:.{digits}g} instead of {measure.score:.{digits}g}"
+        worst = f"scores {measure.score + measure.drift:.{digits}g}"
+        worst += f" instead of {measure.score:.{digits}g}"
     return (
         f"The error is {measure.error:.2g}: the margin is {found} against a true {true}, and the"
         f" worst row, {measure.row + 1}, {worst}"

@@ -61,7 +61,7 @@ class Reference:
             self.is_zero = enclosure.norm <= rational(ZERO) * zero or not (R or size)
             may_be_zero = enclosure.norm <= rational(2 * ZERO) * zero
             self.unit = zero if self.is_zero else enclosure.norm
-        self.doubt = float(min(enclosure.radius / self.unit, 1)) if self.unit else 1.0
+        self.doubt = float(min(enclosure.radius / self.unit, fmpq(1))) if self.unit else 1.0
         # A wide enclosure cannot tell which of the two errors is the one to take.
         self.doubt = 1.0 if may_be_zero and self.doubt > ZERO else self.doubt
 
@@ -111,15 +111,14 @@ class Reference:
         row = int(ratio.argmax())
         error = max(w_error, float(ratio[row]))
         last_bits = (self.data.d + 8) * U
-        proof = self.doubt + 6 * float(min(true.b_radius, 1)) + U
+        proof = self.doubt + 6 * float(min(true.b_radius, fmpq(1))) + U
         relative = blur + 2 * proof + last_bits  # from the denominators
         uncertainty = (proof + noise) * (1 + relative) + error * relative
         w_uncertainty = (self.doubt + U) * 2 + w_error * (2 * self.doubt + last_bits)
-        return Measure(
-            *(error, uncertainty if proof < VAGUE else math.inf),
-            *(w_error, w_uncertainty if self.doubt < VAGUE else math.inf),
-            *(int(self.reduced.rows[row]), float(scores[row]), float(drift[row])),
-        )
+        uncertainty = uncertainty if proof < VAGUE else math.inf
+        w_uncertainty = w_uncertainty if self.doubt < VAGUE else math.inf
+        worst = int(self.reduced.rows[row]), float(scores[row]), float(drift[row])
+        return Measure(error, uncertainty, w_error, w_uncertainty, *worst)
 
 
 def _best_shift(drift: Array, scores: Array, half: float) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from marginbench.datasets.arrays import Array
 from ..proof import verify
 from ..proof.certificate import Certificate
 from ..proof.reduced import Reduced
-from ..proof.verify import Enclosure, Multipliers, Refused, rational
+from ..proof.verify import NIL, Enclosure, Multipliers, Refused, rational
 from ..verdicts import Outcome
 from .measure import Reference
 from .objective import held_out_accuracy
@@ -61,7 +61,7 @@ class Optimum:
         reduced, true, b = self.reference.reduced, self.reference.enclosure, self.reference.b
         e, noise = reduced.data.residuals(true.w, b)
         rows = np.flatnonzero(np.abs(e) <= noise + 3 * float(true.b_radius))
-        is_on = abs(reduced.data.exact_residuals(rows, true.w, b)) <= 3 * true.b_radius
+        is_on = abs(reduced.data.exact_residuals(rows, true.w, b)) <= NIL + 3 * true.b_radius
         return reduced.rows[rows[is_on]]
 
     @property

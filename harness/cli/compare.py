@@ -86,7 +86,8 @@ def _summary(found: "Comparison", threshold: float) -> Iterator[str]:
         yield "Nothing was compared: no cell that both runs have was verified in the old one."
     elif found.untimed:
         which = "some times were" if found.timed else "times were"
-        yield f"{verdict}{'' if kinds else ' in the verdicts'}; {which} not judged: {found.untimed}."
+        verdict += "" if kinds else " in the verdicts"
+        yield f"{verdict}; {which} not judged: {found.untimed}."
     else:
         yield f"{verdict}."
     yield f"{count(found.matched, 'cell')} matched" + (

@@ -95,6 +95,8 @@ def fork() -> int:
     _flush()
     gc.freeze()  # a collection would copy every page that the child shares with us
     if pid := os.fork():
+        with suppress(OSError):  # here too, lest a signal for our group reach it first
+            os.setpgid(pid, pid)
         os.close(descriptor)
         os.close(output)
         _children[pid] = folder

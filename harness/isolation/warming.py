@@ -42,7 +42,7 @@ def other_problem(problem: Problem, solver: Solver) -> Problem:
 
 
 class Late(NamedTuple):
-    """What a call had to load because the warm-up never reached it. It holds nothing of the data."""
+    """What a call had to load, as the warm-up never reached it. It holds nothing of the data."""
 
     modules: list[str]
     kernels: bytes  # numba's signatures by function; a pickle, as they may name the user's types
@@ -60,7 +60,7 @@ class Late(NamedTuple):
 
 
 class Loader:
-    """Notices imports, and listens to numba, which compiles or loads a kernel when it is reached."""
+    """Notices imports, and listens to numba, which compiles or loads a kernel once reached."""
 
     def __init__(self) -> None:
         self.depth = self.modules = 0

@@ -167,7 +167,7 @@ class Worker:
             process.close()
 
     def _fresh(self, run: Callable[[], Report]) -> Report:
-        """A first call. If it had to import or compile, the template does that, and it is redone."""
+        """A first call. If it had to import or compile, the template does so and it is redone."""
         self._fork()
         if (report := run()).late:
             self._late.append(report.late)
@@ -223,7 +223,7 @@ class Worker:
             self._child, self._template = template, None
         should_prime = self._should_warm_up and self._should_prime and self._is_forkable
         request = calls.prime, should_prime, self._is_excused, next(self._serial)
-        limits = {"timeout": self.warm_up + self._reading} if should_prime else {}
+        limits: dict[str, Any] = {"timeout": self.warm_up + self._reading} if should_prime else {}
         try:
             self._in_use, seconds = self._child.ask(*request, **limits)
         except Failure:

@@ -97,7 +97,7 @@ def _by_columns(X: Matrix, diag: Array, is_free: bool) -> Correction:
 
 
 def _by_rows(X: Matrix, diag: Array | None, is_free: bool, is_factored: bool) -> Correction:
-    """The Gram matrix of sparse rows: factored, or by conjugate gradients, which bear dependence."""
+    """Sparse rows' Gram matrix: factored, or by conjugate gradients if it may be singular."""
     m, Xt = X.shape[0], X.T.tocsr()
     softness = np.zeros(m) if diag is None else diag
     sizes = np.maximum((X * X).sum(axis=1) + softness, np.finfo(float).tiny)

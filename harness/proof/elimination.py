@@ -22,7 +22,8 @@ def fractions(X: Matrix) -> Array:
 def dependence(data: Data, rows: Array) -> Array | None:
     """Exact β ≠ 0 on these rows with Σ β x = 0, and Σ β = 0 if b is free, if there is one.
 
-    Pivots are found modulo a prime, which is quick. That leaves one square system for Dixon's method.
+    Pivots are found modulo a prime, which is quick. That leaves one square system for Dixon's
+    method.
     """
     columns = [list(integers(column)[0]) for column in fractions(block(data, rows)[0]).T]
     A = np.array([[1] * len(rows)] * data.is_free + columns, object)

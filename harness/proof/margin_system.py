@@ -17,7 +17,7 @@ from marginbench.datasets.arrays import Array
 
 from . import corrections
 from .elimination import fractions
-from .verify import Data, exact, integers, product
+from .verify import NIL, Data, exact, integers, product
 
 PROGRESS, ROUNDS = 1000, 3  # refinement is stuck unless it gains this factor in so many rounds
 LONG = 2000  # entries from which a step is cut to one binary point, which is far quicker to add
@@ -91,7 +91,7 @@ class MarginSystem:
         right = e - A @ unbalanced
         if self.data.is_free:
             ones = exact(np.ones(m))
-            K, right = np.block([[K, ones[:, None]], [ones, fmpq()]]), np.append(right, fmpq())
+            K, right = np.block([[K, ones[:, None]], [ones, fmpq()]]), np.append(right, NIL)
         found = fmpq_mat(K.tolist()).solve(fmpq_mat(len(right), 1, list(right)))
         dbeta = np.array(found.entries()[:m], object)
         return unbalanced + dbeta @ A, dbeta

@@ -20,7 +20,7 @@ from .certificate import Certificate
 from .corrections import independent, is_iterative
 from .elimination import dependence
 from .margin_system import MarginSystem
-from .verify import Data, Multipliers, exact, rational, unsettled
+from .verify import NIL, Data, Multipliers, exact, rational, unsettled
 
 LEAN, SQUARED, AMPLE = 112, 66, 130  # bits of precision, beyond what the problem's scale takes
 CLEARLY = 2**24  # times the noise: a violation that is no rounding
@@ -57,13 +57,14 @@ class Search:
     ) -> None:
         self.data, self.tick, self.has_hint = data, tick, False
         self.is_bounded = not (data.is_hard or data.is_squared)
-        self.w, self.b = exact(_finite(w)), rational(_finite(b) * data.is_free)
+        self.w, self.b = exact(_finite(w)), rational(float(_finite(b)) * data.is_free)
         self._start(beta)
 
     def certificates(self) -> Iterator[Certificate]:
         """Ever more careful attempts at a proof."""
         data, size2 = self.data, sum(self.w * self.w, fmpq())
-        # The gap is about Σ α times the noise, and its root must be small beside both w and 1 / ‖x‖.
+        # The gap is about Σ α times the noise, and its root must be small beside both w and 1 /
+        # ‖x‖.
         scale = rational(self.total) * data.length**2 or fmpq(1)
         bits = AMPLE + 2 * abs(scale.p.bit_length() - scale.q.bit_length())
         smallness = min(max(size2 * data.length**2, fmpq(2) ** -bits), 1)
@@ -116,7 +117,7 @@ class Search:
         self.basis = MarginSystem(self.data, rows, self.tick)
 
     def _exchange(self, noise: fmpq) -> Certificate:
-        """Put every row that is inside its bounds on the margin, and let all wrong rows change sides.
+        """Put every row inside its bounds on the margin, and let all wrong rows change sides.
 
         That need not end, but from a good candidate it does at once, and it needs no basis.
         """
@@ -169,11 +170,11 @@ class Search:
         if self.data.is_squared:
             slack -= self._get(near) / (2 * self.data.costs(near))
         can_move = np.where(slack > 0, ~is_bound[near], is_bound[near] | others[near])
-        is_wrong = can_move & (abs(slack) > noise * CLEARLY)
+        is_wrong = can_move & (abs(slack) > NIL + noise * CLEARLY)
         return near[is_wrong], slack[is_wrong], near, slack
 
     def _target(self, system: MarginSystem, noise: fmpq) -> Array:
-        """Set w and b so that these rows are on the margin, and return the α that they would need."""
+        """Set w and b so that these rows are on the margin. Returns the α that they need."""
         data, rows, others = self.data, system.rows, self.inside.copy()
         others[rows] = False
         rest = np.flatnonzero(others)
@@ -263,7 +264,7 @@ class Search:
             excess -= side * cut
 
     def _best_b(self) -> fmpq:
-        """Under the squared hinge, the mean of y − x.w over the rows with slack, weighted by C_i."""
+        """For the squared hinge: the C_i-weighted mean of y − x.w over the rows with slack."""
         data, b = self.data, self.b
         while data.is_free:
             self.tick()
@@ -280,11 +281,11 @@ class Search:
         return Multipliers(rows, self.alpha[rows], np.flatnonzero(self.at_bound))
 
     def _clipped(self, rows: Array, alpha: Array) -> Array:
-        alpha = np.maximum(alpha, fmpq())
+        alpha = np.maximum(alpha, NIL)
         return np.minimum(alpha, self.data.costs(rows)) if self.is_bounded else alpha
 
     def _get(self, rows: Array) -> Array:
-        alpha = np.where(self.inside[rows], self.alpha[rows], fmpq())
+        alpha = np.where(self.inside[rows], self.alpha[rows], NIL)
         alpha[self.at_bound[rows]] = self.data.costs(rows[self.at_bound[rows]])
         return alpha
 

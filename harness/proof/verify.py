@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import lcm
+from typing import Any
 
 import numpy as np
 from flint import fmpq
@@ -22,6 +23,8 @@ LARGE_BLOCK = 2**22  # at most, so that they stay small beside the data
 TIE = fmpq(1, 10**15)  # sums of weights this near are equal: 0.1 and 0.2 tie with 0.3
 UNDERFLOW = 1e-230  # bounds its effect on a score, even under flush-to-zero, as |x| ≤ 1e60
 NORMAL = 2.0**-900  # no piece that `product` cuts from an entry this large is subnormal
+
+NIL: Any = fmpq()  # NumPy takes it as a scalar, which its types do not say
 
 
 class Refused(ValueError):
@@ -227,13 +230,14 @@ def _intercepts(data: Data, w: Array, b: fmpq, rows: Array, slack: Array) -> tup
     known[rows], kinks[rows] = True, slack * data.signs(rows)
     ends = []
     for side in -1, 1:
-        # The true kinks are within `noise` of these, so a row further than twice that keeps its side.
+        # The true kinks are within `noise` of these, so a row further than twice that keeps its
+        # side.
         guess = t[order[_quantile(data, order, own, side)]]
         first, last = np.searchsorted(t[order], [guess - 3 * noise, guess + 3 * noise], "right")
         new = (near := order[first:last])[~known[near]]
         known[new], kinks[new] = True, data.exact_residuals(new, w, b)
-        near = sorted(near[np.argsort(kinks[near].astype(float))], key=kinks.__getitem__)
-        true_order = np.concatenate([order[:first], near, order[last:]])
+        ranked = sorted(near[np.argsort(kinks[near].astype(float))], key=kinks.__getitem__)
+        true_order = np.concatenate([order[:first], ranked, order[last:]])
         ends.append(b + kinks[true_order[_quantile(data, true_order, own, side)]])
     return ends[0], ends[1]
 

@@ -154,7 +154,8 @@ def as_test(problem: Problem, file: Path, spec: str, accuracy: float, timeout: f
         "\n",
         f"def test_shrunk_{problem.digest[:6]}(verify):",
         *(f"    {line}" for line in setup),
-        f"    verify({spec!r}, Problem({X}, y, {', '.join(keywords)}), accuracy={accuracy!r}{limit})",
+        f"    problem = Problem({X}, y, {', '.join(keywords)})",
+        f"    verify({spec!r}, problem, accuracy={accuracy!r}{limit})",
     ])  # fmt: skip
 
 

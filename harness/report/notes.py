@@ -22,9 +22,6 @@ def solvers(summary: Summary) -> str:
     parsed = [parse(solver) for solver in summary.solvers]
     found = [RAW] if any(options.get("raw") for _, options in parsed) else []
     ours = [m for m in METHODS if any(b == m and not o.get("textbook") for b, o in parsed)]
-    run = summary.run
-    if run.versions.get("marginbench") == "0.1.0" and "show_data" not in run.settings:
-        ours = [m for m in ours if m != "sgd"]  # which was then the plain method
     if ours:
         plain = formatting.series(f"{name}[textbook]" for name in ours)
         found.append(

@@ -1,4 +1,4 @@
-"""Doing tasks on a Dask cluster, whose workers each keep a slot of the pool. Dask does all the scheduling."""
+"""Doing tasks on a Dask cluster, whose workers each keep a slot. Dask does all the scheduling."""
 
 import logging
 import pickle
@@ -109,7 +109,8 @@ def _records(future: Any, task: Task) -> list[Record]:
         raise type(error)(f"on a worker: {error}")
     is_lost = isinstance(error, distributed.KilledWorker)
     cause = "every worker that tried it was lost" if is_lost else f"its worker raised {error!r}"
-    return [record := task.record(), *unchecked(task, record, cause)]
+    record = task.record()
+    return [record, *unchecked(task, record, cause)]
 
 
 # What follows runs on the workers.

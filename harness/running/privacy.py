@@ -1,4 +1,4 @@
-"""What is kept out of a run folder, since it is made to be passed around: paths, and users' rows."""
+"""What is kept out of a run folder, as it is made to be passed around: paths, and users' rows."""
 
 import os
 import re

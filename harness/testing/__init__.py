@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "marginbench(*sources, xfail=(), invariances=False, **options): run the test on each `problem`"
-        " of these suites, generators or files",
+        "marginbench(*sources, xfail=(), invariances=False, **options): run the test on each"
+        " `problem` of these suites, generators or files",
     )
 
 

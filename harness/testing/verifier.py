@@ -86,7 +86,9 @@ class Verifier:
         # By its pickle, so that a closure or an estimator that has changed is sent again.
         given = prepared(solver)
         key = given if isinstance(given, bytes) else str(given), Path.cwd()
-        self._workers[key] = self._workers.pop(key, None) or worker_for(given, timeout)
+        self._workers[key] = (
+            self._workers.pop(key) if key in self._workers else worker_for(given, timeout)
+        )
         if len(self._workers) > KEPT:
             self._workers.pop(next(iter(self._workers))).close()
         return self._workers[key]

@@ -69,7 +69,7 @@ def _optimise(S: State, W: WorkingSet, size: int, first: Array) -> tuple[int, fl
     for _ in range(ROUNDS + SWEEPS * S.P.X.n // size):
         _settle(S)
         noise, b = patience * _noise(S), _intercept(S)
-        worst = refill(W, S.P, S.beta, z, b, first[:0], size, size // 2, noise, np.int64(0))
+        worst = refill(W, S.P, S.beta, z, b, first[:0], size, size // 2, noise, 0 * size)
         if not worst > noise:
             return OPTIMAL if noise < TOO_NOISY and np.isfinite(inner(z, z)) else STALLED, b, pivots
         if worst * patience < CHASING * noise:  # chasing rounding errors must end

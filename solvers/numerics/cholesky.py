@@ -3,6 +3,8 @@
 A factor is the upper triangle R of a square array's leading block, with RᵀR = H.
 """
 
+from typing import Any
+
 import numpy as np
 from llvmlite import binding
 from numba import types
@@ -17,7 +19,7 @@ LOWER, PLAIN = ord("L"), ord("N")  # to Fortran, which reads by columns, our upp
 CANCELLATION = 1e-6  # the share of a squared pivot that must be left for a downdate to be trusted
 
 
-def _routine(library: str, name: str, arguments: int) -> types.ExternalFunction:
+def _routine(library: str, name: str, arguments: int) -> Any:
     """By a symbol, as numba cannot cache code that holds an address."""
     address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
     binding.add_symbol(f"marginbench_{name}", address)

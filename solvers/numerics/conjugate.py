@@ -30,7 +30,7 @@ def memory(room: int) -> Memory:
 
 @leaf
 def conjugate(M: Memory, K: Array, i: int, j: int, p: Array, work: Array) -> int:
-    """Write to p the direction of the pair (i, j), or of i alone, on `members`. Returns its length."""
+    """Write to p the direction of (i, j), or of i alone, on `members`. Returns its length."""
     kept, count = M.sizes
     partner = 0.0 if j == ALONE else 1.0
     for c in range(count):

@@ -60,7 +60,8 @@ class Decomposition:
         self.X, self.is_conjugate, self.gram = problem.X, is_conjugate, Gram(problem.X)
         self.whole = self.P = program_of(problem, radius)
         self.share = 1.0  # of each C_i, in the problem at hand
-        self.beta, self.w, self.b = np.zeros(problem.n), np.zeros(problem.d), 0.0
+        self.beta, self.w = np.zeros(problem.n), np.zeros(problem.d)
+        self.b = 0.0
         self.steps_left = STEPS + STEPS_PER_ROW * problem.n
 
     def solve(self, pool: Array, tol: float, free: int = 0) -> Answer:
@@ -87,13 +88,14 @@ class Decomposition:
             K, bounds = self._curvature(rows), spread(P.upper, rows)
             steps, shift = optimise_block(K, P.y[rows], bounds, P.is_free, block, e, M, goal)
             free = _apply(P, rows, block, beta, w, M.members[: M.sizes[1]])
-            self.b, taken = self.b + shift if P.is_free else beta.sum() * P.lift**2, taken + steps
+            self.b = float(self.b + shift if P.is_free else beta.sum() * P.lift**2)
+            taken += steps
             # A block with no pair, as from sorted classes, waits for partners.
             held = 0 if steps else min(len(rows), MAX_BLOCK // 2)
             self.steps_left -= steps + BLOCK_STEPS
-            if is_hard(P) and (total := beta @ P.y):
+            if is_hard(P) and (total := float(beta @ P.y)):
                 # β / Σ α weighs a point of each hull, and w joins the two.
-                size2 = w @ w + (0 if P.is_free else self.b * beta.sum())
+                size2 = float(w @ w) + (0 if P.is_free else self.b * beta.sum())
                 if not 2 * np.sqrt(size2) > TOUCHING * P.radius * total:
                     return Answer.non_separable()
                 # The best multiple of β. Where the hulls overlap, it makes β grow geometrically.
@@ -126,7 +128,7 @@ class Decomposition:
         if P.is_free:
             balance(self.beta, P.y, np.concatenate([near, np.setdiff1d(rows, near, True)]))
         else:
-            self.b = self.beta.sum() * P.lift**2
+            self.b = float(self.beta.sum()) * P.lift**2
         self.w[:] = self.beta @ self.X
         return near
 

@@ -1,7 +1,8 @@
 """Driving the augmented Lagrangian: which rows it works on, and whether its answer holds.
 
 On many dense rows it solves growing samples roughly, each of which says which rows the next may
-leave at a bound. It solves the chosen rows in full, and takes in any others that turn out to violate.
+leave at a bound. It solves the chosen rows in full, and takes in any others that turn out to
+violate.
 """
 
 import math
@@ -47,7 +48,8 @@ class Newton:
         self.penalised = slice(P.X.d + (not P.is_free))  # the part of z
         self.z, self.pull, self.beta = np.zeros(P.X.d + 1), np.zeros(P.X.d + 1), np.zeros(P.X.n)
         self.chosen, self.near = np.ones(P.X.n, bool), math.inf
-        # While w is a sum of the rows, so that their Gram matrix can serve: β less its coefficients.
+        # While w is a sum of the rows, so that their Gram matrix can serve: β less its
+        # coefficients.
         self.lag: Array | None = np.zeros(P.X.n) if P.X.n < P.X.d else None
         self.gram: Gram | None = None
         self.space: Columns | None = None
@@ -172,7 +174,7 @@ class Newton:
         P, doubt = self.P.scaled(stride), self._doubt(stride * GROWTH)
         self.near = NEAR * doubt if len(P.X.values) > LARGE * stride else math.inf
         arguments = stride, P, self.z, self.near, self.beta, self.chosen
-        self.pull = sum(in_parts(settle, P.X, stride, *arguments))
+        self.pull = np.sum(in_parts(settle, P.X, stride, *arguments), axis=0)
         self.pull[self.penalised] -= self.z[self.penalised]
         if P.upper[0] < math.inf:
             self.sigma = min(self.sigma, self.heaviest * stride / min(WIDEST, doubt))

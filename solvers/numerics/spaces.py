@@ -45,7 +45,9 @@ def method(kind: type, generic: Callable[..., Any], **more: Any) -> Callable[[An
     """Make a function the one that compiled code calls as `generic`, on a space of this kind."""
 
     def register(function: Any) -> Any:
-        @overload(generic, jit_options=OPTIONS | {"_nrt": False} | more, strict=False)
+        options: Any = OPTIONS | {"_nrt": False} | more
+
+        @overload(generic, jit_options=options, strict=False)
         def choose(space: Any, *_: Any) -> Any:
             return function if space.instance_class is kind else None
 

@@ -132,7 +132,7 @@ class Strategy:
             (answer, beta, _), violation = self._descend(tol, start, rival)
             if answer.converged:
                 return answer, beta, None
-            is_few = np.count_nonzero(beta) < d < n or min(n, d) > MAX_ORDER
+            is_few = int(np.count_nonzero(beta)) < d < n or min(n, d) > MAX_ORDER
             if has_descended := violation < USEFUL or (is_few and violation < math.inf):
                 start = Start(beta, answer.w, answer.b, min(LOOKOUT * violation, USEFUL))
         newton = Newton(P, self.X, self.scale)
@@ -214,7 +214,7 @@ class Strategy:
         return noise <= SHARE * max(tol, FAINT) * math.sqrt(w @ w)
 
     def _vouched(self, w: Array, b: float, beta: Array) -> Answer:
-        """A w that the scores hardly feel is 0, or lost in their rounding if rows on the margin fix it."""
+        """A w that the scores hardly feel is 0 or, if the margin's rows fix it, is lost in them."""
         spread = float(np.abs(w) @ self.scale)
         if spread >= FAINT:
             return Answer(w, b)

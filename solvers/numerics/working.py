@@ -31,7 +31,7 @@ class Working(NamedTuple):
 
 @compiled
 def fill(W: Working, P: Program, z: Array, beta: Array, heaviest: float, centring: float) -> None:
-    """The centres are the multipliers or, if `centring` is not negative, that share of the bound."""
+    """The centres are `centring` times the bound or, if that is negative, the multipliers."""
     T, b = W.table, z[-1] * P.lift
     for p, i in enumerate(W.rows):
         upper, diag = at(P.upper, i), at(P.diag, i)
@@ -120,7 +120,7 @@ def precise_pull(P: Program, z: Array, beta: Array) -> Array:
 
 
 @partial(internal, fastmath=False, _nrt=False, forceinline=True)
-def _add_product(a: float, x: float, high: Array, low: Array, j: int) -> None:
+def _add_product(a: float, x: float, high: Array, low: Array, j: Any) -> None:
     """(high + low)[j] += a x, keeping both rounding errors (Ogita, Rump and Oishi, 2005)."""
     product = a * x
     total = high[j] + product

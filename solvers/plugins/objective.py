@@ -41,15 +41,15 @@ class Objective:
         return replace(self, values=self.values | given, settable=self.settable - given.keys())
 
     def declarations(self) -> dict[str, Any]:
-        """What it solves, as fields of a Solver. Anything but a linear SVM is refused."""
+        """What it solves, as fields of a Solver. Anything but a linear SVM has a refusal."""
         for key, value in self.values.items():
             if self._is_foreign(key, value):
-                raise InputError(
-                    f"{self.name} has {key}={value!r}, so it is not a linear SVM with the penalty"
-                    " ½‖w‖² and the hinge or the squared hinge loss"
-                )
+                return {
+                    "refusal": f"{self.name} has {key}={value!r}, so it is not a linear SVM with"
+                    " the penalty ½‖w‖² and the hinge or the squared hinge loss"
+                }
         try:
-            return {"scope": self.scope(), "reach": self.reach}
+            return {"scope": self.scope(), "reach": self.reach, "refusal": ""}
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
 
@@ -77,7 +77,7 @@ class Objective:
 
     def arguments(self, problem: Problem) -> tuple[dict[str, Any], dict[str, Any]]:
         """Its parameters, and the keywords of its `fit`, for the nearest problem that it solves."""
-        found, weights = nearest(self.scope(), problem), problem.sample_weight
+        found, weights = self.scope().nearest(problem), problem.sample_weight
         settings: dict[str, Any] = {}
         if self.library == "rehline":
             settings["loss"] = {"name": found.loss.replace("_", " ")}
@@ -144,14 +144,3 @@ class Objective:
             case "constraint" | "A":
                 return self.library == "rehline" and value is not None and np.size(value) > 0
         return False
-
-
-def nearest(scope: Scope, problem: Problem) -> Formulation:
-    """The problem's loss and intercept where the scope has them, and else the closest it has."""
-    loss = problem.loss if problem.loss in scope.losses else scope.losses[0]
-    takes_B = PENALISED in scope.intercepts and not isinstance(problem.intercept, str)
-    if takes_B or problem.intercept in scope.intercepts:
-        return Formulation(loss, problem.intercept)
-    # A penalised intercept is closer to a free one than none is.
-    kind = next((kind for kind in scope.intercepts if kind != "none"), "none")
-    return Formulation(loss, 1 if kind == PENALISED else kind)

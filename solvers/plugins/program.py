@@ -26,7 +26,6 @@ from ..scope import Scope
 from ..solver import SCOPE, Solver
 from ..spec import PLACEHOLDER, Spec
 from .model_file import is_model, read_model
-from .objective import nearest
 
 OURS = ("data", "answer", "C", "tol", "n", "d")
 FORMULATION = ("loss", "intercept", "bias", "weights")  # ours too, unless an option fills them
@@ -124,7 +123,7 @@ def _run(
 ) -> Answer:
     """Each call has a new folder, so that nothing left beside the files reaches the next one."""
     with TemporaryDirectory(prefix="marginbench-") as name:
-        folder, asked = Path(name), nearest(scope, problem)
+        folder, asked = Path(name), scope.nearest(problem)
         inputs = _provide(problem, has_weights, folder)
         values = {
             "data": folder / DATA,

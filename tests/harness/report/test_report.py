@@ -377,14 +377,6 @@ def test_only_the_solvers_present_are_explained(solvers, expected, format, capsy
     assert {w for w in ("as it is", "conjugate directions", "SAGA") if w in text} == expected
 
 
-def test_the_sgd_of_the_first_release_is_not_called_saga(capsys):
-    run = made.run_of([P], [made.cell_of(P, "sgd", 1)])
-    run.versions["marginbench"] = "0.1.0"
-    assert "SAGA" not in text_of(run, "terminal", capsys)
-    run.settings["show_data"] = False
-    assert "SAGA" in text_of(run, "terminal", capsys)
-
-
 @pytest.mark.parametrize("format", ["markdown", "latex"])
 def test_a_report_says_how_to_ask_for_the_pictures_that_it_lacks(format, paper, tmp_path):
     render(made.run_of([P], [made.cell_of(P, "s", 1)]), format, tmp_path / "a")
