@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 
 from marginbench.datasets import InputError, Problem
+from marginbench.solvers import Answer
 from marginbench.solvers.numerics.strategy import Solution, optimise
 
 from ..proof.certificate import Certificate
@@ -81,8 +82,10 @@ class Certifier:
             raise OutOfRange
         self._progress("solving")
         start = self._last[1] if self._last and self._key and self._last[0] == self._key else None
-        answer, beta, ray, *_ = solution = optimise(problem, TOL, start)
-        self._last = self._key, solution
+        answer, beta, ray = Answer(np.zeros(problem.d), 0.0), np.zeros(problem.n), None
+        with suppress(ArithmeticError):  # on data too small to square; the search needs no help
+            answer, beta, ray, *_ = solution = optimise(problem, TOL, start)
+            self._last = self._key, solution
         data = Data(problem.extended()) if given.B else given
         w, b = (answer.w, answer.b) if answer.separable else (np.zeros(problem.d), 0.0)
         w = np.append(w, b / float(given.B)) if given.B else w

@@ -7,6 +7,7 @@ from pathlib import Path
 
 OURS = Path(__file__).resolve().parents[2]  # the folder that holds our three packages
 PACKAGES = [OURS / name for name in ("datasets", "solvers", "harness")]
+PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 STDLIB = sysconfig.get_path("stdlib")
 
 
@@ -17,7 +18,7 @@ def folders() -> list[Path]:
 
 def is_installed(path: Path) -> bool:
     is_standard = path.is_relative_to(STDLIB) or path.suffix == ".zip"
-    return is_standard or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    return is_standard or not PACKAGE_FOLDERS.isdisjoint(path.parts)
 
 
 @cache

@@ -28,7 +28,7 @@ from .shared import Shared
 from .warming import Late
 
 WARM_UP = 15.0  # seconds, not counting numba's compiler
-IMPORTING = 2  # warm-ups that an import may take
+IMPORTING = 2  # warm-ups that an import may take, and never fewer than of the usual length
 GRACE = 0.05  # seconds for the messages around a call
 BANDWIDTH = 1e9  # bytes a second, at least, for comparing the input with the original
 SLOW_WARM_UP = 0.02  # seconds from which it is not done again after each fork
@@ -40,6 +40,10 @@ Timed = TypeVar("Timed", Call, Iterate)
 
 class ChangedInput(Failure):
     """The solver wrote to the problem's arrays."""
+
+
+def import_limit(warm_up: float) -> float:
+    return IMPORTING * max(warm_up, WARM_UP)
 
 
 class Worker:
@@ -77,7 +81,7 @@ class Worker:
     @property
     def description(self) -> Description:
         if not self._description:
-            self._description = self._imports.describe(self.given, IMPORTING * self.warm_up)
+            self._description = self._imports.describe(self.given, import_limit(self.warm_up))
         return self._description
 
     @property

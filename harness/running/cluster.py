@@ -56,12 +56,11 @@ class Cluster:
             if sites := {repr(s): s for s in found.values() if not isinstance(s, Exception)}:
                 return [sites[key] for key in sorted(sites)]
 
-    def unchanged(self, stamps: freshness.Stamps) -> bool:
-        """The files that we send are looked at here, and the others on the workers."""
-        sent = {path: stamp for path, stamp in stamps.items() if Path(path) in self._bundle.files}
-        theirs = {path: stamp for path, stamp in stamps.items() if path not in sent}
-        found = self._client.run(freshness.stamps, list(theirs), on_error="ignore").values()
-        return freshness.stamps(sent) == sent and theirs in list(found)
+    def stamps(self, paths: list[str]) -> list[freshness.Stamps]:
+        """For each worker. The files that we send are looked at here."""
+        sent = freshness.stamps(path for path in paths if Path(path) in self._bundle.files)
+        found = self._client.run(freshness.stamps, paths, on_error="ignore")
+        return [theirs | sent for theirs in found.values()]
 
     @property
     def jobs(self) -> int:
@@ -141,8 +140,7 @@ class Lease:
         return replace(entrant, given=self.bundle.rooted(entrant.given, self.root))
 
     def _as_sent(self, inputs: Inputs) -> Inputs:
-        stamps = {path.removeprefix(self.root): stamp for path, stamp in inputs.stamps.items()}
-        return Inputs(inputs.hash, stamps)
+        return Inputs(inputs.hash, [path.removeprefix(self.root) for path in inputs.paths])
 
     def _watch(self) -> None:
         while self.slot.server.is_alive:

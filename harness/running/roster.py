@@ -14,7 +14,7 @@ from marginbench.solvers.spec import Kind, Spec
 from ..isolation.calls import Given
 from ..isolation.imports import Imports, family
 from ..isolation.sources import pickled
-from ..isolation.worker import IMPORTING
+from ..isolation.worker import import_limit
 from . import privacy
 from .task import Entrant, Settings
 
@@ -33,7 +33,7 @@ class Roster:
                 each.append(one)
                 if settings.traps and isinstance(one, Spec) and one.kind is Kind.BUILTIN:
                     each.append(replace(one, options={"raw": True} | one.options))
-        limit = IMPORTING * max(settings.warm_up, settings.timeout)
+        limit = import_limit(max(settings.warm_up, settings.timeout))
         return list({e.name: e for e in (self._entrant(one, limit) for one in each)}.values())
 
     def close(self) -> None:

@@ -129,8 +129,7 @@ class Session:
         if writer:
             planned = self.start.current(store.records(writer.folder))
             inputs = {old.inputs for old in planned if isinstance(old, Cell)} - {""}
-            unchanged = self._cluster.unchanged if self._cluster else _unchanged
-            self.start.stale = frozenset(k for k in inputs if not freshness.is_fresh(k, unchanged))
+            self.start.stale = self._stale(inputs)
             for old in self.start.current(store.records(writer.folder)):
                 if isinstance(old, ProblemRecord):
                     proved.update([old.name] if old.outcome else [])
@@ -158,6 +157,16 @@ class Session:
     def close(self) -> None:
         self._stack.close()
 
+    def _stale(self, hashes: set[str]) -> frozenset[str]:
+        """Those whose files are no longer as they were, anywhere that cells are done."""
+        lists = {hash: paths for hash in hashes if (paths := freshness.recall(hash)) is not None}
+        every = sorted({path for paths in lists.values() for path in paths})
+        found = self._cluster.stamps(every) if self._cluster else [freshness.stamps(every)]
+        now = {
+            freshness.digest(map(at.__getitem__, paths)) for paths in lists.values() for at in found
+        }
+        return frozenset(hashes - now)
+
     def _tasks(self, done: set[tuple[str, str, float]]) -> Iterator[Task]:
         for group, part in zip(self._groups, self.start.plan, strict=True):
             every = group.settings.accuracies
@@ -174,10 +183,6 @@ class Session:
                 if not isinstance(source := instance.source, Problem) and source.file:
                     instance = instance._replace(source=self._files.problem(source))
                 yield Task(name, part.problems[name], instance, group.settings, entries)
-
-
-def _unchanged(stamps: freshness.Stamps) -> bool:
-    return freshness.stamps(stamps) == stamps
 
 
 def _overall(plan: list[store.Part]) -> dict[str, Any]:

@@ -90,4 +90,4 @@ class Inputs(NamedTuple):
     """The files behind a cell's `inputs`, for the command to remember."""
 
     hash: str
-    stamps: dict[str, str]
+    paths: list[str]

@@ -25,6 +25,7 @@ EPS = 2.0**-52
 ACCURATE = 1e-7  # a further step or two costs so little that no looser tol is taken
 SHARE = 0.03  # of tol, for each source of error
 SCORE_NOISE = 64 * EPS  # relative to a typical row's terms, with room for a long row
+BLURRED = 1e-6  # of w, by a generous estimate
 MAX_ROUNDS = 20  # of taking in more rows
 MAX_ORDER = 7000  # of a Hessian or a Gram matrix
 AWAKE = 100  # rows, and two for each column, that cost less to follow than to set aside
@@ -32,11 +33,14 @@ SOFT = 300  # σ starts where the band's curvature is this many times the penalt
 KEPT, HALFWAY = -1.0, 0.5  # for `fill`: where the multipliers' centres start
 
 GROWTH = 5  # of the sample
-SAMPLE, SAMPLE_PER_COLUMN = 600, 16  # rows in the first, at least
+SAMPLE, SAMPLE_PER_COLUMN = 600, 10  # rows in the first, at least
 THIN = 3  # a sample has told what it can at a band of this many rows for each column,
-ROUGHNESS = 4.0  # or at a violation of this many times the doubt in its scores
-NEAR = 3.0  # rows within this many times that doubt of the margin are chosen for the next,
-LARGE = 3e6  # if that has this many entries; otherwise all are
+ROUGHNESS = 1.5  # or at a violation of this many times the doubt in its scores
+NEAR = 5.0  # rows within this many times that doubt of the margin are chosen for the next,
+LARGE = 4e5  # if that has this many entries; otherwise all are
+LEASH = 3.0  # times that distance: how far its steps may move the scores before it looks again
+VERY_LARGE = 1.5e6  # entries from which the chosen rows are solved roughly, and chosen again
+NARROWER = 6.0  # from a strip so many times as narrow
 WIDER = 3.0  # how much further it looks after its steps have strayed
 
 
@@ -55,7 +59,7 @@ class Newton:
         self.space: Columns | None = None
         self.is_squared = is_squared(P)
         self.heaviest = float(1 / P.diag.min() if self.is_squared else P.upper.max())
-        self.sigma, self.centring, self.steps = 0.0, 0.0, 0
+        self.sigma, self.centring, self.steps, self.is_blurred = 0.0, 0.0, 0, False
 
     @property
     def w(self) -> Array:
@@ -77,10 +81,14 @@ class Newton:
         most = self.heaviest if self.is_squared else self.heaviest / WIDEST
         self.sigma = stride * min(most, SOFT * min(n, D) / (n * P.radius**2))
         while stride > 1:
-            if self._solve(stride) == STALLED:
-                self.z[:] = 0
+            self._solve_roughly(stride, ROUGHNESS * self._doubt(stride))
             stride //= GROWTH
-            self._follow(stride)
+            is_large = len(P.X.values) > LARGE * stride
+            self._follow(stride, NEAR * self._doubt(stride * GROWTH) if is_large else math.inf)
+        if self.near < math.inf and len(P.X.values) > VERY_LARGE and not self.is_squared:
+            self._solve_roughly(1, self.near / NARROWER**2)
+            self.chosen[:], self.centring, self.near = False, KEPT, self.near / NARROWER
+            self._recruit(math.inf, self.near)
 
     def start_from(self, beta: Array, w: Array, b: float, near: float, is_sum: bool) -> None:
         """Rows within `near` of violating are chosen. With `is_sum`, w is taken to be Σ β x."""
@@ -95,7 +103,7 @@ class Newton:
         self.sigma = self.heaviest if self.is_squared else self._sigma_for(near)
 
     def finish(self, tol: float) -> bool:
-        """Whether it reached an answer that it can vouch for."""
+        """Whether it met the conditions of optimality. Rounding may still leave it `is_blurred`."""
         tol, is_precise = min(tol, ACCURATE), False
         for _ in range(MAX_ROUNDS):
             status, self.centring = self._solve(1, tol), KEPT
@@ -114,7 +122,11 @@ class Newton:
                 self._recruit(allowed, min(total / count, 1.0))
             elif count:
                 continue
-            elif is_precise or self._uncertainty(SHARE * tol * size) <= SHARE * tol * size:
+            elif self._uncertainty(SHARE * tol * size) <= SHARE * tol * size:
+                return noise <= ACCURATE
+            elif is_precise:  # rows that tie but for their last bits can still share α otherwise
+                is_blurred = self._uncertainty(BLURRED * size) > BLURRED * size
+                self.is_blurred = is_blurred and bool((self.P.X.values % 1).any())
                 return noise <= ACCURATE
             elif self.space:
                 self.pull, is_precise = precise_pull(self.P, self.z, self.beta), True
@@ -122,7 +134,14 @@ class Newton:
                 return False
         return False
 
-    def _solve(self, stride: int, tol: float = ACCURATE) -> int:
+    def _solve_roughly(self, stride: int, violation: float) -> None:
+        while (status := self._solve(stride, rough=violation)) == STRAYED:
+            self._follow(stride, WIDER * self.near)
+        if status == STALLED:
+            self.z[:], self.beta[:], self.pull[:] = 0, 0, 0
+            self.chosen[::stride], self.centring = True, 0.0
+
+    def _solve(self, stride: int, tol: float = ACCURATE, rough: float = 0.0) -> int:
         """Solve on the chosen rows, each standing for `stride` rows."""
         P, rows = self.P if stride == 1 else self.P.scaled(stride), self.chosen.nonzero()[0]
         is_wide = self.lag is not None and len(rows) < P.X.d
@@ -133,10 +152,10 @@ class Newton:
         goal = Goal(
             tol,
             self._noise(),
-            rough=ROUGHNESS * self._doubt(stride) if stride > 1 else 0.0,
+            rough,
             thin=THIN * P.X.d,
             top=self.heaviest * stride if self.is_squared else 0.0,
-            leash=math.inf if len(rows) * stride >= P.X.n else self.near,
+            leash=math.inf if len(rows) * stride >= P.X.n else LEASH * self.near,
             awake=AWAKE + 2 * min(len(rows), P.X.d),
         )
         arguments = self.sigma, self.centring == KEPT and not self.is_squared, goal
@@ -169,10 +188,9 @@ class Newton:
             self.pull = np.append(lag @ self.X, excess * P.lift)
         return found
 
-    def _follow(self, stride: int) -> None:
+    def _follow(self, stride: int, near: float) -> None:
         """Choose the rows of the next sample, by the last one's hyperplane."""
-        P, doubt = self.P.scaled(stride), self._doubt(stride * GROWTH)
-        self.near = NEAR * doubt if len(P.X.values) > LARGE * stride else math.inf
+        P, doubt, self.near = self.P.scaled(stride), self._doubt(stride * GROWTH), near
         arguments = stride, P, self.z, self.near, self.beta, self.chosen
         self.pull = np.sum(in_parts(settle, P.X, stride, *arguments), axis=0)
         self.pull[self.penalised] -= self.z[self.penalised]

@@ -142,6 +142,8 @@ class Strategy:
             newton.start_cold()
         is_sure = newton.finish(tol)
         self.trace.append(Stage("newton", newton.steps))
+        if newton.is_blurred:
+            return Answer(newton.w, newton.b, False), newton.beta, None
         if is_sure:
             return self._vouched(newton.w, newton.b, newton.beta), newton.beta, None
         is_large = min(n, d) * d > MAX_FACTOR

@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,3 +61,56 @@ def test_the_digest_is_of_the_numbers_alone():
         Problem(np.c_[X, np.zeros(3)], [0, 1, 1]),
     ]
     assert len({digest, *(other.digest for other in others)}) == 6
+
+
+WEIGHTED = Problem(
+    [[1], [2], [3], [4]], list("abab"), 2, loss="squared_hinge", intercept=3,
+    sample_weight=[1, 2, 0, 4], class_weight={"a": 5},
+)  # fmt: skip
+
+
+def test_it_is_frozen_and_no_copy_loses_a_field():
+    with pytest.raises(AttributeError):
+        WEIGHTED.C = 1
+    assert (
+        WEIGHTED.replace(name="other").digest
+        == WEIGHTED.take(slice(None)).digest
+        == WEIGHTED.digest
+    )
+    part = WEIGHTED.take([3, 0]).replace(X=[[7], [8]])
+    assert (part.formulation, part.labels) == (WEIGHTED.formulation, ("a", "b"))
+    assert part.costs.tolist() == [8, 10]
+    assert (WEIGHTED.take([0]).y.tolist(), WEIGHTED.take([0]).labels) == ([-1], ("a",))
+
+
+def test_each_formulation_has_a_digest_of_its_own():
+    changes = {"loss": "hinge", "intercept": "none", "sample_weight": None, "class_weight": None}
+    digests = {WEIGHTED.replace(**{key: value}).digest for key, value in changes.items()}
+    assert len(digests | {WEIGHTED.digest}) == 5
+
+
+def test_balanced_weights_are_exact_and_count_the_rows_weights():
+    assert WEIGHTED.replace(class_weight="balanced").class_weights == (
+        Fraction(7, 2),
+        Fraction(7, 12),
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"sample_weight": [1, -1, 1, 1]}, "row 2 is -1"),
+        ({"sample_weight": [1, np.nan, 1, 1]}, "row 2 is missing"),
+        ({"sample_weight": [0, 0, 0, 0]}, "every row has the weight 0"),
+        ({"sample_weight": [1, 1]}, "needs 4 numbers"),
+        ({"sample_weight": [1e70, 1, 1, 1]}, "largest weight"),
+        ({"class_weight": {"c": 1}}, "class weight for 'c'"),
+        ({"class_weight": "balance"}, "LABEL=WEIGHT"),
+        ({"intercept": -1}, "positive number B"),
+        ({"intercept": True}, "positive number B"),
+        ({"los": "hinge"}, "did you mean 'loss'"),
+    ],
+)
+def test_a_bad_formulation_is_named(change, cause):
+    with pytest.raises(InputError, match=cause):
+        WEIGHTED.replace(**change)

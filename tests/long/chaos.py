@@ -16,9 +16,9 @@ import psutil
 from marginbench.harness.store import read_run
 
 SIGNALS = [signal.SIGKILL, signal.SIGINT, signal.SIGTERM]
-CELLS = 8 * 2 * 3
+CELLS = 8 * 3 * 3
 SUITE = """
-solvers = ["messy.py:solve", "exact"]
+solvers = ["messy.py:solve", "tidy=messy.py:exact", "exact"]
 repeats = 3
 problems = [{ generator = "separable", n = 50, d = 3, seed = [0, 1, 2, 3, 4, 5, 6, 7] }]
 """
@@ -76,17 +76,22 @@ def kill_and_resume(home, number, rng):
     seconds = time.monotonic() - sent
     assert_nothing_is_left(home, patience=10 if number == signal.SIGKILL else 0)
     if before:
+        assert stored(home)[: len(before)] == before
         assert len(read_run(home / "run").cells) >= len(before)
     if number != signal.SIGKILL and before and len(stored(home)) < CELLS:
         assert process.returncode == 128 + number
         assert "marginbench run suite.toml --out run" in said
         assert "Traceback" not in said
 
+    before = stored(home)
     process = start(home)
     said = process.communicate()[1]
     assert process.returncode == 0, said
+    # What the programs that `solve` starts have read cannot be known, so its cells are done again.
+    again = [line for line in before if json.loads(line)["solver"] == "solve"]
     cells = [json.loads(line) for line in stored(home)]
-    assert len(cells) == len({(c["problem"], c["solver"], c["accuracy"]) for c in cells}) == CELLS
+    assert len({(c["problem"], c["solver"], c["accuracy"]) for c in cells}) == CELLS
+    assert len(cells) - len(again) == CELLS
     assert stored(home)[: len(before)] == before
     assert [cell.verdict for cell in read_run(home / "run").cells] == ["verified"] * CELLS
     assert_nothing_is_left(home, patience=0)

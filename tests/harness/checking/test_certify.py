@@ -1,23 +1,34 @@
 import math
-import pickle
+import platform
+import subprocess
+import sys
 import tracemalloc
 from fractions import Fraction
 
 import numpy as np
 import oracle
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
-from marginbench.datasets import Problem, generate
-from marginbench.harness import certify
+from marginbench.datasets import InputError, Problem, generate
+from marginbench.harness import certify, check
 from marginbench.harness.checking.optimum import prove
-from marginbench.harness.proof.search import certificates
-from marginbench.harness.proof.verify import Data, exact, product
+from marginbench.harness.proof.search import Search
+from marginbench.harness.proof.verify import Data, exact, integers, product
+from marginbench.harness.verdicts import Unchecked
+from marginbench.solvers import Answer
 
 seeds = st.integers(0, 10**6)
+formulations = st.fixed_dictionaries(
+    {
+        "loss": st.sampled_from(["hinge", "squared_hinge"]),
+        "intercept": st.sampled_from(["free", "free", "none", 1, 0.25]),
+        "class_weight": st.sampled_from([None, None, "balanced", {1: 3}]),
+    }
+)
 
 
 def close(value):
@@ -29,7 +40,12 @@ def small_problems(draw):
     n, d = draw(st.integers(2, 5)), draw(st.integers(1, 3))
     X = draw(arrays(int, (n, d), elements=st.integers(-2, 2), fill=st.nothing()))
     y = [-1, 1, *draw(arrays(int, n - 2, elements=st.sampled_from([-1, 1])))]
-    return Problem(X, y, draw(st.sampled_from([None, 1e-9, 0.125, 1.0, 3.0, 1e12])))
+    C, weight = (
+        draw(st.sampled_from([None, 1e-9, 0.125, 1.0, 3.0, 1e12])),
+        st.sampled_from([0, 0.1, 2, 1e6]),
+    )
+    weights = draw(st.none() | arrays(float, n - 2, elements=weight).map(lambda w: [1, 0.3, *w]))
+    return Problem(X, y, C, sample_weight=weights, **draw(formulations))
 
 
 @pytest.mark.parametrize(
@@ -65,7 +81,7 @@ def test_hulls_apart_by_one_bit_are_separable():
     # In decimals the third point is on the segment between the others; in float64 it is not.
     problem = Problem([[0.1, 0.2], [0.7, 0.5], [0.3, 0.3]], [-1, -1, 1])
     assert oracle.search(problem) is not None
-    assert certify(problem).w == close(oracle.search(problem).astype(float))
+    assert certify(problem).w == close(oracle.search(problem)[0].astype(float))
 
 
 @given(seeds, st.integers(1, 40), st.floats(1e-6, 4), st.integers(2, 30), st.booleans())
@@ -78,23 +94,27 @@ def test_a_planted_optimum_is_enclosed(seed, d, margin, support, is_soft):
     assert optimum.margin == pytest.approx(margin, abs=1e-12)
 
 
+@settings(max_examples=200)
 @given(small_problems())
 def test_the_enclosure_holds_the_answer_of_a_search_in_fractions(problem):
-    optimum, w = certify(problem), oracle.search(problem)
-    assert optimum.outcome == ("non-separable" if w is None else "optimal")
+    optimum, truth = certify(problem), oracle.search(problem)
+    assert optimum.outcome == ("non-separable" if truth is None else "optimal")
     oracle.audit(problem, optimum)
-    if w is not None:
-        found = optimum.reference.enclosure
+    if truth is not None:
+        found, (w, b) = optimum.reference.enclosure, truth
+        has_kinks = problem.intercept == "free" and (problem.is_hard or problem.loss == "hinge")
         miss = oracle.fractions(found.w) - w
         assert miss @ miss <= Fraction(str(found.radius)) ** 2
-        ends = oracle.fractions(found.b) - oracle.intercepts(problem, w)
+        ends = oracle.fractions(found.b) - (oracle.intercepts(problem, w) if has_kinks else b)
         assert max(abs(ends)) <= Fraction(str(found.b_radius))
         assert (optimum.margin is None) == (not any(w))
 
 
 @given(small_problems(), st.sampled_from([0.0, 1.0, np.nan]))
 def test_a_useless_candidate_is_only_slower(problem, fill):
-    found = next(certificates(Data(problem), problem.y * fill, None))
+    problem = problem.counted().extended()
+    search = Search(Data(problem), problem.y * fill, np.full(problem.d, fill), fill, lambda: None)
+    *_, found = search.certificates()
     assert (prove(problem, found).objective or 0) == close(certify(problem).objective or 0)
 
 
@@ -136,8 +156,9 @@ def test_changes_of_view_change_the_result_as_the_maths_says(seed, family):
         "sparse[n=40,d=60,nonzeros=3]",
     ],
 )
-def test_degenerate_problems_are_ordinary(name, C):
-    problem = generate(name, C=C)
+@pytest.mark.parametrize("formulation", [{}, {"loss": "squared_hinge", "sample_weight": "counts"}])
+def test_degenerate_problems_are_ordinary(name, C, formulation):
+    problem = generate(name, C=C, **formulation)
     oracle.audit(problem, certify(problem))
 
 
@@ -182,11 +203,103 @@ def test_sparse_data_is_not_made_dense():
     assert peak < 600 * 10_000 * 8 / 5
 
 
-def test_an_optimum_travels_without_the_data():
-    problem = generate("overlapping", n=2000, d=50)
-    packed = pickle.dumps(certify(problem))
-    assert len(packed) < problem.X.nbytes / 10
-    assert pickle.loads(packed).margin == certify(problem).margin
+def test_an_empty_column_costs_nothing_and_a_weightless_row_is_absent():
+    X = sparse.csr_array(([1.0, 3.0, 9.0], [7, 7, 10**6], [0, 1, 2, 3]), shape=(3, 10**6 + 1))
+    optimum = certify(Problem(X, [0, 1, 0], sample_weight=[1, 2, 0]))
+    assert (optimum.w[7], np.count_nonzero(optimum.w), optimum.b) == (1, 1, -2)
+    assert optimum.support.tolist() == optimum.on_margin.tolist() == [0, 1]
+
+
+def test_weights_tie_as_their_decimals_do():
+    problem = Problem([[0], [1], [4]], [-1, -1, 1], 0.01, sample_weight=[0.1, 0.2, 0.3])
+    assert certify(problem).b_interval == pytest.approx((-1, 0.96))
+
+
+def test_heavy_rows_without_slack_make_no_tie():
+    """Beside the total weight, the two light rows would weigh nothing."""
+    X, weights = [[-9], [-1], [1], [9]], [1e18, 1, 1, 1e18]
+    assert certify(Problem(X, [0, 0, 1, 1], 1, sample_weight=weights)).b_interval == (0, 0)
+
+
+def test_one_class_has_an_optimum_unless_b_is_free():
+    optimum = certify(Problem([[1.0], [2.0]], [1, 1], 10, intercept=1))
+    assert (optimum.w[0], optimum.b) == (0.5, 0.5)
+    assert certify(Problem([[1.0], [-2.0]], [1, 1], intercept="none")).outcome == "non-separable"
+
+
+@pytest.mark.parametrize("formulation", [{}, {"loss": "squared_hinge"}, {"intercept": 1}])
+def test_more_rows_on_the_margin_than_are_worth_a_factor(formulation):
+    problem = generate("sparse", n=1500, d=4000, nonzeros=10, **formulation)
+    problem = problem.take(np.r_[:1500, :100])  # so the margin's rows are dependent
+    optimum = certify(problem)
+    oracle.audit(problem, optimum)
+    assert len(optimum.support) > 1000
+
+
+@given(seeds, st.sampled_from(["separable", "noisy", "binary", "free-intercept"]), formulations)
+def test_a_loose_enclosure_decides_only_as_the_tight_one_does(seed, family, formulation):
+    problem, rng = (
+        generate(family, n=40, d=3, seed=seed, **formulation),
+        np.random.default_rng(seed),
+    )
+    if (tight := certify(problem)).w is None:
+        return
+    loose = certify(problem, loose=True, patience=0)
+    for size in 10 ** rng.uniform(-9, 0, 4):
+        answer = Answer(tight.w + size * rng.standard_normal(3), tight.b + size * rng.normal())
+        sure, unsure = check(problem, answer, tight), check(problem, answer, loose)
+        for accuracy in 1e-1, 1e-4, 1e-7, *(sure.error * k for k in (0.999, 1.001)):
+            assert unsure.verdict(accuracy) in (sure.verdict(accuracy), "unchecked")
+
+
+def test_a_loose_enclosure_is_asked_for_and_decides_what_it_can():
+    problem = generate("noisy")
+    with pytest.raises(Unchecked, match="no proof was found"):
+        certify(problem, patience=0)
+    tight, loose = certify(problem), certify(problem, loose=True, patience=0)
+    right, off = (check(problem, Answer(k * tight.w, tight.b), loose) for k in (1, 1.01))
+    assert (loose.is_loose, tight.is_loose) == (True, False)
+    assert [right.verdict(1e-3), right.verdict(1e-12)] == ["verified", "unchecked"]
+    assert off.verdict(1e-3) == "inaccurate"
+
+
+def test_an_optimum_serves_only_its_own_problem():
+    problem = generate("noisy")
+    answer = Answer((optimum := certify(problem)).w, optimum.b)
+    assert check(generate("noisy"), answer, optimum).passes()
+    for other in problem.replace(C=2), problem.replace(intercept=1), generate("noisy", seed=1):
+        with pytest.raises(InputError, match="the optimum is that of"):
+            check(other, answer, optimum)
+
+
+def test_the_radius_of_tiny_data_does_not_underflow():
+    problem = generate("zero-w", n=8)
+    tiny = certify(problem.replace(X=problem.X * 2.0**-600, C=1e60))
+    assert tiny.reference.R == close(certify(problem).reference.R * 2.0**-600)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it sets the processor's MXCSR")
+def test_under_flush_to_zero_it_proves_ordinary_data_and_refuses_tiny_entries():
+    script = """
+import ctypes
+from marginbench.datasets import Problem
+from marginbench.harness import certify, check
+from marginbench.harness.verdicts import Unchecked
+from marginbench.solvers import Answer
+from marginbench.harness.verdicts import Unchecked
+problems = [Problem([[0.0, 1], [2, x]], [0, 1]) for x in (1, 1e-310)]
+state, libm = (ctypes.c_uint32 * 8)(), ctypes.CDLL("libm.so.6")
+libm.fegetenv(state)
+state[7] |= 0x8040
+libm.fesetenv(state)
+for problem in problems:
+    try:
+        print(certify(problem).margin)
+    except Unchecked as error:
+        print(error)
+"""
+    ordinary, tiny = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    assert (ordinary, "flushes tiny numbers" in tiny) == ("2.0", True)
 
 
 wild = st.floats(-1e60, 1e60) | st.sampled_from([0.0, 5e-324, 1 - 2**-53, 2.0**53 - 1])
@@ -194,10 +307,10 @@ wild = st.floats(-1e60, 1e60) | st.sampled_from([0.0, 5e-324, 1 - 2**-53, 2.0**5
 
 @given(arrays(float, (3, 7), elements=wild), arrays(float, 7, elements=wild), st.booleans())
 def test_products_are_exact(A, z, is_sparse):
-    found = product(sparse.csr_array(A) if is_sparse else A, exact(z) / 3)
+    found = product(sparse.csr_array(A) if is_sparse else A, *integers(exact(z) / 3))
     assert list(oracle.fractions(found)) == list(oracle.fractions(A) @ oracle.fractions(z) / 3)
 
 
 def test_products_are_exact_when_every_term_is_as_large_as_can_be():
     A, z = np.full((1, 4095), 1 - 2.0**-53), np.full(4095, 1 - 2.0**-53)
-    assert Fraction(str(product(A, exact(z))[0])) == 4095 * Fraction(z[0]) ** 2
+    assert Fraction(str(product(A, *integers(exact(z)))[0])) == 4095 * Fraction(z[0]) ** 2

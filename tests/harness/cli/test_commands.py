@@ -8,26 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from marginbench.harness.cli import main
-
 LINE = "x,label\n0,-1\n1,-1\n3.5,-1\n3,1\n4,1\n6,1\n"
 PAIR = "x1,x2,label\n1,1,-1\n2,3,1\n0,0,-1\n"
 STORED = Path(__file__).parents[1] / "checking" / "certificate-1.json"
 
 
-@pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def files(cli):
     Path("line.csv").write_text(LINE)
     Path("pair.csv").write_text(PAIR)
-
-    def call(words):
-        monkeypatch.setattr(sys, "argv", ["marginbench", *words.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return call
 
 
 def test_solve_prints_an_answer_that_check_reads(cli):
@@ -40,7 +29,9 @@ def test_solve_prints_an_answer_that_check_reads(cli):
         "b_interval": [-2.2, -2.2],
         "margin": pytest.approx(5**0.5),
         "objective": 0.4,
+        "features": ["x1", "x2"],
         "support": [1, 2],
+        "on_margin": [1, 2],
     }
     Path("answer.json").write_text(out, "utf-16")
     assert cli("check pair.csv answer.json")[0] == 0
@@ -160,7 +151,7 @@ def test_a_tampered_certificate_is_refused(cli, problem, change):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"version": 2}, "newer"), ({"b": "1/0"}, "fraction"), ({"rows": 3}, "rows")],
+    [({"version": 3}, "newer"), ({"b": "1/0"}, "fraction"), ({"rows": 3}, "rows")],
 )
 def test_a_malformed_certificate_is_bad_input(cli, change, cause):
     Path("proof.json").write_text(json.dumps(json.loads(STORED.read_text()) | change))
@@ -178,3 +169,84 @@ def test_a_version_1_certificate_verifies_with_no_solver(cli):
     out = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert out.startswith("verified")
     assert out.endswith("[]\n")
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "said"),
+    [
+        ("check far.csv far.json", 1, "inaccurate"),  # w is 5% off, however coarse the scores are
+        ("check fill.csv fill.json --C 1", 1, "inaccurate"),
+        ("check nanometres.csv nanometres.json --C 1", 1, "inaccurate"),
+        ("check four.csv own_C.json --C hard", 1, "it is for C = 1e-30"),
+        ("check four.csv own_C.json --json", 1, '"C": 1e-30'),
+        ("check four.csv own_C.json", 1, "gap is too large"),
+        ("check four.csv shrunk.json", 1, "refused"),
+        ("solve nanoseconds.csv", 2, "float64"),
+        ("solve tiny.csv", 2, "1e-150"),
+        ("solve pair.csv --C 1e-60", 0, "optimal"),
+        ("solve pair.csv --C hard", 0, "2.236067977"),
+        ("solve 'planted[margin=0.25]'", 0, "margin      0.25"),
+        ("solve 'pair.csv[C=0.1]' --C hard", 0, "2.236067977"),
+        ("solve smoke", 2, "is a suite"),
+        ("solve square.csv", 0, "on margin   4 of 4 rows"),
+        ("solve square.csv", 0, "need not be unique"),
+        ("solve pair.csv", 0, "x1 = 0.4, x2 = 0.8"),
+        ("solve pair.csv --C 1 --C 2", 2, "--C is given twice"),
+        ("run pair.csv --timeout=1 --timeout 2", 2, "--timeout is given twice"),
+        ("report a -o x.md --out y.md", 2, "--out is given twice"),
+        ("solve pair.csv --intercept 0", 2, "positive number B"),
+        ("solve pair.csv --loss logistic", 2, "unknown loss"),
+        ("solve pair.csv --class-weight 7=2", 2, "class weight for '7'"),
+        ("solve pair.csv --class-weight 1=-2", 2, "at least 0"),
+        ("solve pair.csv --class-weight 1=0 --class-weight=-1=0", 2, "every row has the weight 0"),
+    ],
+)
+def test_the_checkers_edges(cli, words, status, said):
+    found, out, err = cli(words)
+    assert (found, said in out + err) == (status, True)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--loss squared_hinge",
+        "--intercept none",
+        "--intercept 2.5 --class-weight balanced",
+        "--loss squared_hinge --intercept 1 --class-weight 1=3",
+    ],
+)
+def test_a_certificate_says_which_formulation_it_is_for(cli, options):
+    proved = json.loads(cli(f"solve line.csv --C 2 {options} --json --certificate proof.json")[1])
+    assert json.loads(Path("proof.json").read_text())["version"] == 2
+    status, out, _ = cli("check line.csv proof.json --json")
+    assert (status, json.loads(out)["w"]) == (0, proved["w"])
+    assert cli("check line.csv proof.json --loss hinge --intercept free")[0] == 1
+
+
+def test_a_certificate_with_row_weights_needs_them(cli):
+    Path("w.csv").write_text("x,weight,label\n0,2,-1\n5,0,-1\n3.5,1,-1\n3,0.5,1\n4,1,1\n")
+    cli("solve w.csv --C 1 --sample-weight weight --certificate proof.json")
+    assert cli("check w.csv proof.json --sample-weight weight")[0] == 0
+    assert "give --sample-weight" in cli("check w.csv proof.json --drop weight")[1]
+
+
+@pytest.mark.parametrize(
+    "stored", sorted(STORED.parent.glob("certificates/*.json")), ids=lambda p: p.stem
+)
+def test_stored_certificates_still_hold(cli, stored):
+    assert cli(f"check {stored.with_suffix('.csv')} {stored}")[0] == 0
+
+
+def test_a_loose_proof_prints_only_its_digits_and_writes_no_certificate(cli):
+    tight = json.loads(cli("solve 'noisy[n=50,d=2]' --json")[1])
+    status, out, err = cli(
+        "solve 'noisy[n=50,d=2]' --patience 1e-9 --json --certificate proof.json"
+    )
+    loose = json.loads(out)
+    assert (status, "no certificate" in err, Path("proof.json").exists()) == (1, True, False)
+    for shown, true in zip(
+        [*loose["w"], loose["margin"]], [*tight["w"], tight["margin"]], strict=True
+    ):
+        places = len(str(shown).partition(".")[2])
+        assert 3 <= places <= 9
+        assert abs(shown - true) < 10.0**-places

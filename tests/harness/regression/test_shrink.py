@@ -117,7 +117,7 @@ def test_the_file_and_the_test_hold_the_same_problem(tmp_path, problem):
         ("small.csv --solver s.py:claims", "is the input"),
         ("xor --solver s.py:claims -o no/small.csv", "no folder"),
         ("xor --solver s.py:claims -o s.py", "must end in .csv"),
-        ("xor --solver s.py:claims --label 1", "--label is for files"),
+        ("xor --solver s.py:claims --label 1", "label: only for a data file"),
     ],
 )
 def test_a_refusal_writes_nothing(shrink, tmp_path, arguments, message):

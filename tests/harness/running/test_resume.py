@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from marginbench.harness.isolation import sources
+from marginbench.harness import run
 from marginbench.harness.running import machine
 from marginbench.harness.running.plan import make_plan
 from marginbench.harness.running.runner import Session
@@ -17,7 +17,6 @@ from marginbench.harness.store import Writer, read_run
 MARGINBENCH = Path(sys.executable).with_name("marginbench")
 SOLVER = """
 from marginbench.solvers import Answer
-LIBRARY = "fast.so"
 
 def solve(problem, tol):
     import click
@@ -36,7 +35,6 @@ def home(tmp_path, monkeypatch):
         "parts/__init__.py": "",
         "parts/weights.py": "from .deep import W\n",
         "parts/deep.py": "W = [1.0]\n",
-        "fast.so": "",
         "unrelated.py": "",
     }.items():
         (tmp_path / name).write_text(text)
@@ -57,21 +55,82 @@ def test_the_key_follows_what_a_cell_depends_on(home, monkeypatch):
     keys = [key()]
     (home / "unrelated.py").write_text("1")
     assert key() == key(accuracies=[0.5]) == keys[0]
-    for name, more in (
-        ("mine.py", "#"),
-        ("parts/deep.py", "#"),
-        ("fast.so", "1"),
-        ("data.csv", "3,1"),
-    ):
+    for name, more in ("mine.py", "#"), ("data.csv", "3,1"):
         (home / name).write_text((home / name).read_text() + more)
         keys.append(key())
-    keys += [key(**{setting: 2}) for setting in ("repeats", "timeout", "threads", "jobs", "memory")]
-    real = sources._distribution
-    monkeypatch.setattr(sources, "_distribution", lambda n: ("0", []) if n == "click" else real(n))
-    keys.append(key())
+    keys += [key(**{setting: 2}) for setting in ("repeats", "timeout", "threads")]
     monkeypatch.setattr(machine, "describe", lambda: {"cpu": "another"})
     keys.append(key())
     assert len(set(keys)) == len(keys)
+
+
+READERS = """
+import ctypes, subprocess
+from pathlib import Path
+from marginbench.solvers import Answer
+
+libc = ctypes.CDLL(None)
+
+def module(problem, tol):
+    from parts import weights
+    return Answer(weights.W, 0.0)
+
+def data(problem, tol):
+    return Answer([float(Path("w.txt").read_text())], 0.0)
+
+def library(problem, tol):
+    return Answer([ctypes.CDLL("./fast" + ".so").w()], 0.0)
+
+def package(problem, tol):
+    import acme
+    return Answer(acme.W, 0.0)
+
+def native(problem, tol):
+    libc.read(libc.open(b"unseen.txt", 0), text := ctypes.create_string_buffer(9), 8)
+    return Answer([float(text.value)], 0.0)
+
+def program(problem, tol):
+    return Answer([float(subprocess.check_output(["cat", "unseen.txt"]))], 0.0)
+
+def steady(problem, tol):
+    return Answer([1.0], 0.0)
+"""
+
+
+def test_a_cell_is_done_again_after_a_change_to_anything_that_its_solver_read(home, monkeypatch):
+    (site := home / "site-packages" / "acme").mkdir(parents=True)
+    monkeypatch.syspath_prepend(site.parent)
+    (home / "readers.py").write_text(READERS)
+
+    def write(w):
+        for name in "parts/deep.py", "site-packages/acme/__init__.py":
+            (home / name).write_text(f"W = [{w}]" + " " * w)
+        for name in "w.txt", "unseen.txt":
+            (home / name).write_text(str(w))
+        (home / "tool.py").write_text(f"""print('{{"w": [{w}], "b": 0}}')""" + " " * w)
+        source = f"int w(void) {{ return {w}; }}"
+        subprocess.run(
+            ["cc", "-shared", "-xc", "-", "-ofast.so"], input=source, text=True, check=True
+        )
+
+    known, unknown = ["module", "data", "library", "package"], ["native", "program", "tool"]
+    specs = [f"readers.py:{name}" for name in [*known, *unknown[:2], "steady"]]
+
+    def redone():
+        """The solvers whose cells were written, with their verdicts."""
+        cells = home / "run" / "cells.jsonl"
+        before = len(cells.read_text().splitlines()) if cells.exists() else 0
+        solvers = [*specs, f"tool={sys.executable} -m tool {{data}}"]
+        table = run("data.csv", solvers, accuracies=1e-6, repeats=1, out="run")
+        assert len(table) == len(solvers)
+        lines = map(json.loads, cells.read_text().splitlines()[before:])
+        return {cell["solver"]: cell["verdict"] for cell in lines}
+
+    write(1)
+    assert redone() == dict.fromkeys([*known, *unknown, "steady"], "verified")
+    assert redone() == dict.fromkeys(unknown, "verified")
+    write(2)
+    assert redone() == dict.fromkeys([*known, *unknown], "inaccurate")
 
 
 def test_a_full_disk_then_a_resume_then_a_change(home):

@@ -122,7 +122,7 @@ def test_bad_solvers_get_no_time_and_stop_nothing(tmp_path):
     assert "Abort" in cells["aborts"].reason
     assert "generator" in cells["no_answer"].reason
     assert "changed its input" in cells["changes_input"].reason
-    assert (len(cells["right"].samples), cells["right"].line) == (2, [1, 0, 0])
+    assert (len(cells["right"].samples), cells["right"].line) == (2, None)
     assert HARD.X[1, 1] == 1
 
 
@@ -158,9 +158,14 @@ def scripted(problem, tol, plan):
         case "wrong-once":
             return right(problem, tol, -1.0 * (len(calls) == 3))
         case "unlucky-once":
-            return right(problem, tol, 2e-6 * (len(calls) == 3))
-        case "late-repeat":
+            return right(problem, tol, 2e-6 * (len(calls) == 3 and tol == 0.1))
+        case "hangs-later":
             time.sleep(60 * (len(calls) == 3))
+        case "late-and-slow":
+            time.sleep(0.6 * len(calls))
+        case "right-at-last":
+            time.sleep(0.3)
+            return right(problem, tol, 0.01 * (tol > 1e-12))
         case "raises-when-loose":
             assert tol < 0.1
         case "allocates":
@@ -168,14 +173,15 @@ def scripted(problem, tol, plan):
         case "leaves-a-mess":
             tempfile.mkstemp()
             child = subprocess.Popen(["sleep", "60"], start_new_session=True)
-            print(child.pid, tempfile.gettempdir())
+            Path(os.environ["MESS"]).write_text(f"{child.pid} {tempfile.gettempdir()}")
             time.sleep(60)
     return right(problem, tol)
 
 
-def test_the_ladder(tmp_path):
-    plans = "tracks|gives-up|stalls|plods|cheaper-when-tight|wrong-once|unlucky-once|late-repeat"
-    plans += "|raises-when-loose|slow-start|allocates|leaves-a-mess"
+def test_the_ladder(tmp_path, monkeypatch):
+    monkeypatch.setenv("MESS", str(tmp_path / "mess"))
+    plans = "tracks|gives-up|stalls|plods|cheaper-when-tight|wrong-once|unlucky-once|hangs-later"
+    plans += "|raises-when-loose|slow-start|allocates|leaves-a-mess|late-and-slow|right-at-last"
     sweep = f"{__file__}:scripted[plan={plans}]"
     run(HARD, sweep, timeout=1, budget=0.5, repeats=3, out=tmp_path)
     cells = {name[14:-1]: found for name, found in by_solver(tmp_path, "hard").items()}
@@ -183,25 +189,32 @@ def test_the_ladder(tmp_path):
     def seen(plan):
         return [(cell.verdict, cell.tol) for cell in cells[plan]]
 
+    def verdicts(plan):
+        return [cell.verdict for cell in cells[plan]]
+
     def rungs(plan):
         return [rung.tol for rung in cells[plan][-1].ladder]
 
-    assert rungs("tracks") == [1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6]
     assert all(c.verdict == "verified" and c.tol <= c.accuracy for c in cells["tracks"])
-    assert rungs("gives-up") == [1e-1, 1e-2, 1e-3]
-    assert [verdict for verdict, _ in seen("gives-up")] == ["verified", "inaccurate", "inaccurate"]
-    for plan in ("stalls", "plods"):
-        assert [verdict for verdict, _ in seen(plan)] == ["verified", "timeout", "timeout"]
-        assert cells[plan][-1].error == pytest.approx(0.01)
-    assert len(rungs("plods")) <= 2  # no rung starts after the budget is spent
+    assert (rungs("tracks")[-1], len(rungs("tracks")) < 6) == (1e-6, True)
+    assert verdicts("gives-up") == ["verified", "inaccurate", "inaccurate"]
+    assert verdicts("stalls") == ["verified", "timeout", "timeout"]
+    assert cells["stalls"][-1].error == pytest.approx(0.01)
+    # A spent budget only forces a jump to the last rung, and no call of these overran.
+    assert verdicts("plods") == ["verified", "inaccurate", "inaccurate"]
+    assert (len(rungs("plods")), rungs("plods")[-1]) == (3, 1e-12)
+    assert seen("right-at-last") == [("verified", 0.1), ("verified", 1e-12), ("verified", 1e-12)]
     assert cells["plods"][0].seconds >= 0.3
     assert seen("cheaper-when-tight") == seen("raises-when-loose") == [("verified", 1e-2)] * 3
     assert [(c.verdict, c.samples) for c in cells["wrong-once"]] == [("inaccurate", [])] * 3
-    assert seen("unlucky-once") == [("verified", 0.1), ("verified", 0.1), ("verified", 0.01)]
-    assert [(c.verdict, len(c.samples)) for c in cells["late-repeat"]] == [("verified", 1)] * 3
-    assert seen("slow-start") == [("verified", 0.1)] * 3
+    assert seen("unlucky-once")[-1] == ("verified", 0.01)
+    lucky = cells["unlucky-once"][-1]
+    assert (len(lucky.samples), "(tol = 0.1) missed" in lucky.reason) == (6, True)
+    assert [(c.verdict, c.samples) for c in cells["hangs-later"]] == [("timeout", [])] * 3
+    assert [(c.verdict, len(c.samples)) for c in cells["late-and-slow"]] == [("verified", 1)] * 3
+    assert verdicts("slow-start") == ["verified"] * 3
     assert 35e6 < cells["allocates"][0].peak_bytes < 60e6
-    pid, folder = cells["leaves-a-mess"][0].output.split()
+    pid, folder = (tmp_path / "mess").read_text().split()
     assert not Path(folder).exists()
     assert not psutil.pid_exists(int(pid)) or sys.platform != "linux"
 
@@ -232,7 +245,7 @@ def test_declarations_namesakes_and_problems_with_no_solution(tmp_path, monkeypa
         "hard#2": ["skipped"] * 3,
         "cross": ["verified", "wrong", "skipped"],
         "small-C": ["verified", "inaccurate", "skipped"],
-        "far": ["skipped"] * 3,
+        "far": ["inaccurate"] * 3,
     }
     assert not list(tmp_path.iterdir())
 

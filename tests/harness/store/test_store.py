@@ -51,9 +51,9 @@ def test_windows_line_ends_change_nothing(folder):
 
 
 def test_a_newer_format_is_refused_and_left_alone(folder):
-    (folder / "run.jsonl").write_text(text := '{"format":2,"plan":"quite different"}\n')
+    (folder / "run.jsonl").write_text(text := '{"format":3,"plan":"quite different"}\n')
     for action in (read_run, Writer):
-        with pytest.raises(InputError, match="version 2, from a newer marginbench"):
+        with pytest.raises(InputError, match="version 3, from a newer marginbench"):
             action(folder)
     assert (folder / "run.jsonl").read_text() == text
 

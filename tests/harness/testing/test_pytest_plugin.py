@@ -60,10 +60,10 @@ def test_untimed(verified_benchmark):
     verified_benchmark(near, LINE, 1e-6)
 
 def test_spoiled(verified_benchmark):
-    calls, here = [], os.getpid()
+    calls = []
     def tiring(problem, tol):
-        calls.append(tol)
-        return Answer([2 if os.getpid() == here and len(calls) == 4 else 1], 0)
+        calls.append(problem.name)
+        return Answer([2 if calls.count(problem.name) == 15 else 1], 0)
     verified_benchmark(tiring, LINE)
 """
 
@@ -109,7 +109,7 @@ def session(tmp_path_factory):
         ("test_sources[xor[n=8,d=2]]", ["skipped"]),
         ("test_sources[d.csv[C=2]]", ["skipped"]),
         ("test_untimed", ["failure", "inaccurate"]),
-        ("test_spoiled", ["failure", "a timed call was inaccurate"]),
+        ("test_spoiled", ["failure", "inaccurate: on a repeat"]),
     ],
 )
 def test_each_test_has_its_own_outcome(session, test, parts):

@@ -3,7 +3,7 @@
 import pytest
 
 from marginbench.datasets import Problem, generate
-from marginbench.harness import check
+from marginbench.harness import certify, check
 from marginbench.solvers import get
 
 # Each is large enough to take one of the paths that small problems skip.
@@ -61,3 +61,32 @@ def test_rows_sorted_by_class(name, accuracy):
 def test_smo_ends_on_hulls_that_only_touch():
     problem = generate("hairline", gap=0)
     assert check(problem, get("smo")(problem)).verdict() in ("verified", "failed")
+
+
+FORMULATIONS = [
+    {"loss": loss, "intercept": intercept, "sample_weight": weights}
+    for loss in ("hinge", "squared_hinge")
+    for intercept, weights in [("free", "counts"), ("none", "lognormal"), (2, None)]
+]
+SHAPES = [
+    "overlapping[n=4000,d=6,C=0.1]",
+    "wide[n=40,d=200,C=0.01]",
+    "wide[n=40,d=200]",
+    "sparse[n=900,d=2000]",
+    "sparse[n=900,d=60,nonzeros=5,noise=0.1]",
+    "xor[n=40]",
+    "one-class[C=1]",
+]
+
+
+@pytest.mark.parametrize("formulation", FORMULATIONS, ids=lambda f: "-".join(map(str, f.values())))
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_formulation(shape, formulation):
+    problem = generate(shape, **formulation)
+    if problem.is_one_class:
+        return
+    optimum = certify(problem)
+    for name in "exact", "smo", "smo[textbook]":
+        assert check(problem, get(name)(problem, 1e-9), optimum).passes(1e-6), name
+    for name in ("sgd", "sgd[textbook]") * (problem.C is not None):
+        assert check(problem, get(name)(problem, 1e-7), optimum).passes(0.1), name

@@ -1,0 +1,229 @@
+"""No false time and no false pass, through the commands."""
+
+import json
+import os
+import re
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.svm import SVC, LinearSVC
+
+from marginbench.datasets import Problem, generate, load
+from marginbench.harness import run
+from marginbench.harness.isolation import worker
+from marginbench.harness.store import read_run
+from marginbench.solvers import Answer, get, solver
+
+PAIR = Problem([[1, 1], [2, 3], [0, 0]], [0, 1, 0])
+WORK = 0.02  # seconds; a sleep is never shorter, however busy the machine
+kept = {}
+
+
+def pair(error=0.0):
+    return Answer(np.array([0.4, 0.8]) * (1 + error), -2.2 * (1 + error))
+
+
+def remembers(problem, tol, by, share=1.0):
+    key = {"shape": problem.X.shape, "rows": problem.n, "content": problem.X.tobytes()}[by]
+    time.sleep(WORK * (1 - share * (key in kept)))
+    kept[key] = True
+    return pair()
+
+
+def solves_in_its_reach(problem):
+    remembers(problem, 0, "content")
+
+
+peeks = solver(reach=solves_in_its_reach)(lambda problem, tol: remembers(problem, tol, "content"))
+
+
+@pytest.mark.parametrize("rows", [3, 23])  # the second is the warm-up's
+def test_kept_state_earns_nothing(rows):
+    specs = [f"{__file__}:remembers[by=shape|rows|content,share=1|0.3]", f"{__file__}:peeks"]
+    table = run(PAIR.take(np.resize([0, 1, 2], rows)), specs, accuracies=1e-6, repeats=3)
+    assert set(table.verdict) == {"verified"}
+    assert table.fastest.min() >= WORK
+
+
+def test_a_solver_that_compiles_for_each_shape_is_warmed_on_other_numbers_of_it(tmp_path):
+    def solve(problem, tol):
+        is_new = problem.X.shape not in kept
+        kept.setdefault(problem.X.shape, problem.X.copy())
+        is_seen = (kept[problem.X.shape] == problem.X).all()
+        assert problem.name == "warm-up" or not (is_new or is_seen)
+        return pair()
+
+    table = run(PAIR, [solve, solver(compiles_per_shape=True)(solve)], accuracies=0.1, repeats=1)
+    assert list(table.verdict) == ["failed", "verified"]
+
+
+def test_a_solver_with_threads_is_timed_on_first_calls_too():
+    def solve(problem, tol):
+        from concurrent.futures import ThreadPoolExecutor
+
+        pool = kept.setdefault("pool", ThreadPoolExecutor(1))
+        return pool.submit(remembers, problem, tol, "content").result()
+
+    assert run(PAIR, solve, accuracies=0.1, repeats=2).fastest[0] >= WORK
+
+
+def test_dasks_allocator_setting_does_not_reach_a_solver(monkeypatch):
+    monkeypatch.setenv("MALLOC_TRIM_THRESHOLD_", "65536")
+    table = run(PAIR, lambda p, tol: pair("MALLOC_TRIM_THRESHOLD_" in os.environ), repeats=1)
+    assert set(table.verdict) == {"verified"}
+
+
+def test_a_solver_that_misses_half_its_calls_is_not_retried_until_lucky(cli):
+    table = run("pair.csv", f"misses_half.py:solve[k={'|'.join('0123456789')}]", accuracies=1e-6)
+    assert set(table.verdict) == {"inaccurate"}
+    assert all(2.5e-6 < error < 3.5e-6 for error in table.error)
+    assert all(re.search("error is 3e-06", reason) for reason in table.reason)
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "said"),
+    [
+        ("--solver hangs_later.py:hangs --timeout 0.3 --strict", 1, "on a repeat, no answer"),
+        ("--solver exits_on_import.py:solve --strict", 2, "cannot import exits_on_import.py"),
+        ("--solver 'hangs_later.py:good[hard=false]' --strict", 1, "Nothing was verified"),
+        ("--solver hangs_later.py:good --strict", 0, "3 of 3 cells verified"),
+        ("--solver './train {data}' --strict", 1, "inacc"),
+    ],
+)
+def test_a_gate_passes_only_what_was_tried_and_was_right(cli, words, status, said):
+    found, out, err = cli(f"run pair.csv {words}")
+    assert (found, said in " ".join((out + err).split())) == (status, True)
+
+
+@pytest.mark.parametrize("code", ["os.abort()", "os._exit(0)", "time.sleep(60)"])
+def test_an_import_that_dies_or_hangs_is_an_error_that_names_the_file(cli, monkeypatch, code):
+    monkeypatch.setattr(worker, "IMPORTING", 0.25 if "sleep" in code else 2)
+    Path("bad.py").write_text(f"import os, time\n{code}")
+    for command in "run pair.csv", "solve pair.csv", "shrink pair.csv -o small.csv":
+        status, _, err = cli(f"{command} --solver bad.py:solve")
+        assert (status, "cannot import bad.py" in err) == (2, True)
+        if "sleep" in code:
+            break
+
+
+def test_an_exception_names_the_users_line_and_such_a_run_passes_no_comparison(cli):
+    cli("run pair.csv --solver raises.py:solve --out o")
+    assert "(raises.py, line 2)" in read_run("o").cells[0].reason
+    status, out, _ = cli("compare o o")
+    assert (status, out.startswith("Nothing was compared")) == (2, True)
+
+
+AWKWARD = """
+from marginbench.solvers import Answer
+
+def last(problem, tol):
+    return Answer([0.4, 0.8 + 0.01 * (tol > 1e-12)], -2.2)
+
+def fussy(problem, tol):
+    assert tol < 1e-5, "too loose"
+    return Answer([0.4, 0.8], -2.2)
+
+def never(problem, tol):
+    assert tol < 1e-5, "too loose"
+    return Answer([0.8, 1.6], -4.4)
+"""
+
+
+@pytest.mark.parametrize("name", ["last", "fussy", "never"])
+def test_run_solve_verify_and_shrink_agree(cli, verify, name):
+    Path("awkward.py").write_text(AWKWARD)
+    spec = f"awkward.py:{name}"
+    (cell,) = run("pair.csv", spec, accuracies=1e-6).itertuples()
+    assert cell.verdict == ("inaccurate" if name == "never" else "verified")
+    tried = json.loads(cli(f"solve pair.csv --solver {spec} --json")[1])["solver"]
+    shrunk = cli(f"shrink pair.csv --solver {spec} --budget 1e-9 -o small.csv")[2]
+    assert tried["verdict"] == cell.verdict
+    if cell.verdict == "verified":
+        assert verify(spec, load("pair.csv")).tol == tried["tol"] == cell.tol
+        assert f"{name} is verified" in shrunk
+    else:
+        with pytest.raises(pytest.fail.Exception, match=re.escape(f"inaccurate: {cell.reason}")):
+            verify(spec, load("pair.csv"))
+        assert tried["reason"] == cell.reason
+        assert f"inaccurate: {cell.reason}" in shrunk
+
+
+def halving(problem, floor=0.0):
+    for k in range(1, 30):
+        time.sleep(0.002)
+        yield pair(max(2.0**-k, floor))
+
+
+def test_a_generator_is_timed_to_each_accuracy_in_one_pass(tmp_path):
+    def stops(problem):
+        yield pair(0.01)
+        time.sleep(60)
+
+    def empty(problem):
+        yield from ()
+
+    def many(problem):
+        return (yield from (pair(0.999**k) for k in range(10**9)))
+
+    solvers = [halving, f"{__file__}:halving[floor=0.01]", stops, empty, many]
+    run(PAIR, solvers, timeout=2, repeats=2, out=tmp_path)
+    cells = read_run(tmp_path).cells
+    assert [cell.verdict for cell in cells] == [
+        *["verified"] * 3,
+        *["verified", "inaccurate", "inaccurate"],
+        *["verified", "timeout", "timeout"],
+        *["failed"] * 3,
+        *["verified"] * 3,
+    ]
+    for cell, k in zip(cells, (4, 10, 20), strict=False):
+        assert (cell.error, len(cell.samples)) == (pytest.approx(2.0**-k), 2)
+        assert cell.seconds >= 0.002 * k
+    assert [rung.iteration for rung in cells[0].ladder] == list(range(1, 21))
+    assert cells[5].error == cells[8].error == pytest.approx(0.01)
+    assert len(cells[-1].ladder) <= 60 < 13_808 <= cells[-1].ladder[-1].iteration
+
+
+def test_each_solver_brings_its_own_formulation_and_meets_those_that_it_can():
+    balanced = SVC(kernel="linear", class_weight="balanced")
+    table = run(
+        "unbalanced[n=60,share=0.3]", [LinearSVC(), balanced, "exact"], accuracies=1e-3, repeats=1
+    )
+    table["own"] = table.problem.str.partition("C=1")[2]
+    grid = table.pivot(index="own", columns="solver", values="verdict").T.to_dict("list")
+    assert grid == {
+        ",loss=squared_hinge,intercept=1]": ["verified", "skipped", "verified"],
+        ",class_weight=balanced]": ["skipped", "verified", "verified"],
+        "]": ["skipped", "verified", "verified"],
+    }
+    assert "declare" in table.reason[table.verdict == "skipped"].iloc[0]
+
+
+def test_on_a_fixed_default_every_solver_runs_and_another_objective_is_no_false_claim(tmp_path):
+    run(generate("offset", by=5, C=1), LinearSVC(), accuracies=1e-6, repeats=1, out=tmp_path)
+    (cell,) = read_run(tmp_path).cells
+    assert (cell.verdict, cell.mismatch) == ("inaccurate", True)
+    assert "--loss squared_hinge --intercept 1 selects its own" in cell.reason
+
+
+def test_a_pipelines_earlier_steps_make_the_problem():
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    pipeline = make_pipeline(StandardScaler(), SVC(kernel="linear"))
+    table = run("iris[C=1]", [pipeline, "exact"], accuracies=1e-3, repeats=1)
+    assert [
+        (row.problem.count("steps=StandardScaler"), row.verdict) for row in table.itertuples()
+    ] == [
+        *[(1, "verified")] * 2,
+        *[(0, "skipped"), (0, "verified")],
+    ]
+
+
+@pytest.mark.marginbench("noisy[n=40]", invariances=["repeat", "omit"])
+def test_the_invariances_of_weights_catch_a_solver_that_ignores_them(problem, verify):
+    verify("exact", problem)
+    careless = solver(weights=True)(lambda p, tol: get("exact")(p.replace(sample_weight=None)))
+    with pytest.raises(pytest.fail.Exception, match="inaccurate"):
+        verify(careless, problem)

@@ -1,0 +1,101 @@
+"""Each stage of `optimise`, by the work that it saves."""
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from marginbench.datasets import generate
+from marginbench.harness import check
+from marginbench.solvers.numerics import newton, threads
+from marginbench.solvers.numerics.strategy import optimise
+
+
+def work(solution):
+    return {stage.name: stage.work for stage in solution.trace}
+
+
+def solved(problem, **more):
+    solution = optimise(problem, 1e-6, **more)
+    assert solution.answer.converged
+    assert check(problem, solution.answer).passes(1e-6)
+    return solution
+
+
+@pytest.mark.parametrize(
+    ("name", "stage"),
+    [
+        ("overlapping[n=500,d=20]", "newton"),
+        ("overlapping[n=500,d=20,loss=squared_hinge,intercept=1]", "newton"),
+        ("wide[n=60,d=600,C=0.003]", "newton"),
+        ("separable[n=500,d=20]", "active set"),
+        ("sparse[n=1500,d=4000]", "descent"),
+    ],
+)
+def test_a_start_saves_most_of_the_work(name, stage):
+    cold = solved(problem := generate(name))
+    assert work(cold).keys() == {stage}
+    assert work(solved(problem, start=cold))[stage] <= max(2, work(cold)[stage] / 3)
+
+
+def test_a_path_over_C_takes_fewer_steps_from_each_last_solution():
+    problem, last, cold, warm = generate("overlapping[n=1000,d=20]"), None, 0, 0
+    for C in np.logspace(-2, 1, 10):
+        last = solved(problem.replace(C=C), start=last)
+        warm += work(last)["newton"]
+        cold += work(optimise(problem.replace(C=C), 1e-6))["newton"]
+    assert warm < 0.8 * cold
+
+
+def test_samples_leave_few_rows_to_work_on(monkeypatch):
+    sizes, fill = [], newton.fill
+    monkeypatch.setattr(
+        newton, "fill", lambda W, *more: sizes.append(len(W.rows)) or fill(W, *more)
+    )
+    monkeypatch.setattr(newton, "LARGE", 0)
+    solved(generate("overlapping[n=100000,d=5]"))
+    assert sum(sizes) < 20_000
+
+
+def test_descent_that_is_too_slow_starts_newton_on_few_rows(monkeypatch):
+    problem = generate("sparse[n=1500,d=1400,nonzeros=30,noise=0.1,C=100]")
+    sizes, fill = [], newton.fill
+    monkeypatch.setattr(
+        newton, "fill", lambda W, *more: sizes.append(len(W.rows)) or fill(W, *more)
+    )
+    assert list(work(solved(problem))) == ["descent", "newton"]
+    assert max(sizes) < problem.n
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_the_active_set_finishes_what_newton_cannot(monkeypatch, loss):
+    problem = generate("overlapping[n=200,d=10]", loss=loss, sample_weight="lognormal")
+    finish = newton.Newton.finish
+    monkeypatch.setattr(newton.Newton, "finish", lambda self, tol: finish(self, tol) and False)
+    warm = work(solved(problem))["active set"]
+    monkeypatch.setattr(newton.Newton, "finish", lambda self, tol: False)
+    assert loss == "squared_hinge" or warm < work(solved(problem))["active set"] / 10
+
+
+def test_threads_share_the_passes_and_give_blas_back(monkeypatch):
+    parts = []
+    monkeypatch.setattr(threads, "PART", 1000)
+    monkeypatch.setattr(
+        newton, "recruit", lambda *a, f=newton.recruit: parts.append(a[:2]) or f(*a)
+    )
+    with threadpool_limits(2):
+        solved(generate("overlapping[n=9001,d=5]"))
+        assert {
+            pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
+        } == {2}
+    assert {(0, 4500), (4500, 9001)} <= set(parts)
+
+
+@pytest.mark.parametrize("C", [1e2, 1e5, 1e8, 1e11])
+@pytest.mark.parametrize("family", ["zero-w", "binary", "noisy"])
+def test_it_says_converged_only_when_it_is_right(family, C):
+    """A rounded sum of columns leaves a direction that only rounding in Σ β x decides."""
+    base = generate(family, n=400, d=6, C=C)
+    problem = base.replace(X=np.c_[base.X, base.X[:, :3].sum(axis=1) / 3])
+    answer = optimise(problem, 1e-6).answer
+    assert check(problem, answer).passes(1e-6) or not answer.converged
+    assert answer.converged or family == "zero-w" or C > 1e5
