@@ -12,6 +12,8 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from marginbench.datasets.arrays import Array, Matrix, dense
+from marginbench.solvers.numerics.rows import rows_of
+from marginbench.solvers.numerics.seidel import relax
 
 from .verify import Data
 
@@ -20,7 +22,8 @@ Correction = Callable[[Array, Array], tuple[Array, Array]]
 SMALL = 2**18  # entries up to which sparse rows are made dense, as QR is the safest
 MAX_ORDER = 4000  # of a dense factor (128 MB)
 CHEAP_ORDER = 1200  # up to which one beats conjugate gradients
-CG_TOL, CG_STEPS = 1e-14, 3000
+ITERATED, CG_STEPS = 1e-13, 3000  # the residual that an iteration aims for, and its patience
+LIFT = 0.03  # of a row's squared length, for the constant column that stands in for a free b
 NEW = 1e-12  # the share of a row, in scaled columns, that makes it independent of others
 CANDIDATES = 4  # rows that are looked at for each place in a basis
 ROWS_AT_A_TIME = 4096
@@ -33,21 +36,27 @@ def block(data: Data, rows: Array) -> tuple[Matrix, Array]:
         return X, np.arange(data.d)
     is_used = np.zeros(data.d, bool)
     is_used[X.indices] = is_used[0] = True
-    X = X[:, used := np.flatnonzero(is_used)]
+    used, place = np.flatnonzero(is_used), np.cumsum(is_used, dtype=np.int32) - 1
+    parts = X.data, place[X.indices], X.indptr.astype(np.int32)
+    X = sparse.csr_array(parts, (len(rows), len(used)))
     return X.toarray() if len(rows) < 2 or len(rows) * len(used) <= SMALL else X, used
 
 
 def choose(
-    X: Matrix, diag: Array | None, is_free: bool, extent: Array, is_basis: bool
+    X: Matrix,
+    diag: Array | None,
+    is_free: bool,
+    extent: Array,
+    is_basis: bool,
+    tick: Callable[[], None],
 ) -> Correction:
     m, d = X.shape
     if diag is not None and d < m and d <= (CHEAP_ORDER if sparse.issparse(X) else MAX_ORDER):
         return _by_columns(X, diag, is_free)
     if not sparse.issparse(X):
         return _by_qr(X, diag, is_free, extent)
-    return _by_rows(
-        X, diag, is_free, is_factored=is_basis or (diag is not None and m <= CHEAP_ORDER)
-    )
+    is_factored = is_basis or (diag is not None and m <= CHEAP_ORDER)
+    return _by_rows(X, diag, is_free, is_factored, tick)
 
 
 def _by_qr(X: Array, diag: Array | None, is_free: bool, extent: Array) -> Correction:
@@ -96,35 +105,39 @@ def _by_columns(X: Matrix, diag: Array, is_free: bool) -> Correction:
     return correction
 
 
-def _by_rows(X: Matrix, diag: Array | None, is_free: bool, is_factored: bool) -> Correction:
-    """Sparse rows' Gram matrix: factored, or by conjugate gradients if it may be singular."""
-    m, Xt = X.shape[0], X.T.tocsr()
-    softness = np.zeros(m) if diag is None else diag
-    sizes = np.maximum((X * X).sum(axis=1) + softness, np.finfo(float).tiny)
+def _by_rows(
+    X: Matrix, diag: Array | None, is_free: bool, is_factored: bool, tick: Callable[[], None]
+) -> Correction:
+    """Sparse rows' Gram matrix: factored, or iterated on if it is large or may be singular."""
+    m, softness = X.shape[0], np.zeros(X.shape[0]) if diag is None else diag
+    sizes = (X * X).sum(axis=1)
+    lift2 = is_free * LIFT * (sizes.mean() or 1)  # which Σ dβ = 0 does not feel
+    sizes = np.maximum(sizes + softness + lift2, np.finfo(float).tiny)
     if is_factored:
-        K = (X @ Xt).toarray() + is_free * np.median(sizes)  # which Σ dβ = 0 does not feel
+        K = (X @ X.T).toarray()
+        K += lift2
         K[np.diag_indices(m)] += softness
         factor = linalg.cho_factor(K.T, overwrite_a=True)
 
+    def times(v: Array) -> Array:
+        tick()
+        return X @ (v @ X) + lift2 * v.sum() + softness * v
+
     def inverse(v: Array) -> Array:
-        return linalg.cho_solve(factor, v, check_finite=False) if is_factored else v / sizes
+        if is_factored:
+            return linalg.cho_solve(factor, v, check_finite=False)
+        found, is_done = relax(rows_of(X), lift2, softness, sizes, v, ITERATED)
+        if is_done:
+            return found
+        gram, jacobi = LinearOperator((m, m), times, dtype=float), sparse.diags_array(1 / sizes)
+        return cg(gram, v, found, rtol=ITERATED, maxiter=CG_STEPS, M=jacobi)[0]
 
-    along = inverse(np.ones(m)) if is_free else np.zeros(m)
-    along /= along.sum() or 1
-
-    def level(v: Array) -> Array:
-        """Less the constant that b takes up."""
-        return v - along @ v
+    along = inverse(np.ones(m)) if is_free else np.zeros(m)  # what b's change does to dβ
 
     def correction(u: Array, r: Array) -> tuple[Array, Array]:
-        right = level(r - X @ u)
-        if is_factored:
-            dbeta = inverse(right)
-        else:
-            gram = LinearOperator((m, m), lambda v: level(X @ (Xt @ v) + softness * v), dtype=float)
-            jacobi = LinearOperator((m, m), lambda v: inverse(level(v)), dtype=float)
-            dbeta = cg(gram, right, rtol=CG_TOL, maxiter=CG_STEPS, M=jacobi)[0]
-        return u + Xt @ dbeta, dbeta
+        dbeta = inverse(r - X @ u)
+        dbeta -= along * (dbeta.sum() / (along.sum() or 1))
+        return u + dbeta @ X, dbeta
 
     return correction
 

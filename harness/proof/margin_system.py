@@ -7,21 +7,26 @@ solution only fails to verify.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 from flint import fmpq, fmpq_mat
 from scipy import linalg
 
-from marginbench.datasets.arrays import Array
+from marginbench.datasets.arrays import Array, Matrix
 
 from . import corrections
 from .elimination import fractions
-from .verify import NIL, Data, exact, integers, product
+from .verify import NIL, Data, exact, integers, product, whole_product
 
 PROGRESS, ROUNDS = 1000, 3  # refinement is stuck unless it gains this factor in so many rounds
-LONG = 2000  # entries from which a step is cut to one binary point, which is far quicker to add
-BITS = 50  # that it then keeps
+GUARD = 64  # bits that are kept beyond the noise
+# The bits of a step, from its largest entry down. Columns in mixed units need many, but on long
+# vectors each further 20 cost a pass.
+BITS, FEW_BITS, LONG = 250, 52, 2000
+
+Cut = tuple[Array, int]  # integers, and the power of 2 that is their unit
 
 
 class Stuck(ArithmeticError):
@@ -42,71 +47,93 @@ class MarginSystem:
         self, g: Array, s: fmpq, t: Array, noise: fmpq, guess: tuple[Array, Array] | None = None
     ) -> tuple[Array, fmpq, Array]:
         """w, b and β, with residuals under `noise` in units of the scores. A guess is (w, β)."""
-        whole, is_free = g.copy(), self.data.is_free  # in the unused columns w = g
+        w = g.copy()  # in the unused columns w = g
         if not len(t):
-            return whole, fmpq(), t
-        w, beta = np.full(len(self.used), fmpq()), np.full(len(t), fmpq())
-        dw, dbeta = (guess[0][self.used], guess[1].copy()) if guess else (w, beta.copy())
-        unbalanced, e, b, errors = g[self.used], t, fmpq(), list[fmpq]()
+            return w, fmpq(), t
+        found = None
+        if noise:
+            start = (guess[0][self.used], guess[1]) if guess else (g[self.used] * 0, t * 0)
+            with suppress(linalg.LinAlgError, ValueError, OverflowError):  # as float64 sees it
+                found = self._refined(g[self.used], s, t, noise, *start)
+        w[self.used], b, beta = found or self._eliminated(g[self.used], s, t)
+        return w, b, beta
+
+    def _refined(
+        self, g: Array, s: fmpq, t: Array, noise: fmpq, w: Array, beta: Array
+    ) -> tuple[Array, fmpq, Array] | None:
+        """In fixed point, as integers add several times as fast as fractions. None if it is stuck."""
+        is_free, length = self.data.is_free, self.data.length
+        largest = max(length**2, fmpq(1), *([] if self.diag is None else [max(self.diag)]))
+        point = _bits(noise / largest) - GUARD
+        unit = fmpq(2) ** point
+
+        def fixed(values: Array) -> Array:
+            return _floor(values / unit)
+
+        def aligned(cut: Cut) -> Array:
+            return cut[0] << cut[1] - point if cut[1] >= point else cut[0] >> point - cut[1]
+
+        def times(A: Matrix, cut: Cut) -> Array:
+            total, place = whole_product(A, cut[0])
+            return aligned((total, place + cut[1]))
+
+        dw, dbeta = (fixed(w), point), (fixed(beta), point)
+        unbalanced, e, excess, b = fixed(g), fixed(t), int((s / unit).floor()), 0
+        w, beta, errors = unbalanced * 0, e * 0, list[fmpq]()
+        above, below = (0, 1) if self.diag is None else _parts(self.diag)
         while True:
             self.tick()
             if is_free:
-                dbeta[0], s = dbeta[0] - sum(dbeta, s), fmpq()
-            w, beta = w + dw, beta + dbeta
-            unbalanced = unbalanced + product(self.X.T, *integers(dbeta)) - dw
-            e = e - product(self.X, *integers(dw))
-            e = e if self.diag is None else e - self.diag * dbeta
+                dbeta[0][0], excess = dbeta[0][0] - dbeta[0].sum() - excess, 0
+            w, beta = w + (step := aligned(dw)), beta + (change := aligned(dbeta))
+            unbalanced = unbalanced + times(self.X.T, dbeta) - step
+            e = e - times(self.X, dw) - (0 if self.diag is None else change * above // below)
             b, e = (b + e[0], e - e[0]) if is_free else (b, e)
-            errors.append(max(_largest(e), _largest(unbalanced) * self.data.length))
-            if errors[-1] <= noise:
-                whole[self.used] = w
-                return whole, b, beta
-            is_stuck = len(errors) > ROUNDS and errors[-1] * PROGRESS > errors[-1 - ROUNDS]
-            step = None if is_stuck or not noise else self._rounded(unbalanced, e, errors[-1])
-            dw, dbeta = step or self._exact(unbalanced, e)
-
-    def _rounded(self, unbalanced: Array, e: Array, error: fmpq) -> tuple[Array, Array] | None:
-        unit = fmpq(2) ** (error.p.bit_length() - error.q.bit_length())  # against underflow
-        try:
-            dw, dbeta = self._correction(
-                (unbalanced / unit).astype(float), (e / unit).astype(float)
+            errors.append(max(fmpq(abs(e).max()), abs(unbalanced).max() * length))
+            if errors[-1] * unit <= noise:
+                return w * unit, b * unit, beta * unit
+            if len(errors) > ROUNDS and errors[-1] * PROGRESS > errors[-1 - ROUNDS]:
+                return None
+            shift = max(0, _bits(errors[-1]) - 2 * BITS)  # against overflow
+            steps = self._correction(
+                (unbalanced >> shift).astype(float), (e >> shift).astype(float)
             )
-            return _exactly(dw, unit), _exactly(dbeta, unit)
-        except (linalg.LinAlgError, ValueError, OverflowError):  # singular, as float64 sees it
-            return None
+            dw, dbeta = (_cut(values, point + shift, point) for values in steps)
 
     @cached_property
     def _correction(self) -> corrections.Correction:
         diag = None if self.diag is None else self.diag.astype(float)
         extent = self.data.extent[self.used]
-        return corrections.choose(self.X, diag, self.data.is_free, extent, self.is_basis)
+        return corrections.choose(self.X, diag, self.data.is_free, extent, self.is_basis, self.tick)
 
-    def _exact(self, unbalanced: Array, e: Array) -> tuple[Array, Array]:
+    def _eliminated(self, g: Array, s: fmpq, t: Array) -> tuple[Array, fmpq, Array]:
         if not self.is_basis:
             raise Stuck("float64 steps do not converge on the margin's rows")
-        A, m = fractions(self.X), len(e)
+        A, m = fractions(self.X), len(t)
         rows = fmpq_mat(A.tolist())
         K = np.array((rows * rows.transpose()).tolist(), object)
         K[np.diag_indices(m)] += 0 if self.diag is None else self.diag
-        right = e - A @ unbalanced
+        right = t - product(self.X, *integers(g))
         if self.data.is_free:
             ones = exact(np.ones(m))
-            K, right = np.block([[K, ones[:, None]], [ones, fmpq()]]), np.append(right, NIL)
-        found = fmpq_mat(K.tolist()).solve(fmpq_mat(len(right), 1, list(right)))
-        dbeta = np.array(found.entries()[:m], object)
-        return unbalanced + dbeta @ A, dbeta
+            K, right = np.block([[K, ones[:, None]], [ones, NIL]]), np.append(right, NIL - s)
+        found = fmpq_mat(K.tolist()).solve(fmpq_mat(len(right), 1, list(right))).entries()
+        beta, b = np.array(found[:m], object), found[m] if self.data.is_free else fmpq()
+        return g + product(self.X.T, *integers(beta)), b, beta
 
 
-def _largest(values: Array) -> fmpq:
-    return max(max(values), -min(values))
+_floor = np.frompyfunc(lambda q: int(q.floor()), 1, 1)
+_parts = np.frompyfunc(lambda q: (int(q.p), int(q.q)), 1, 2)
+_whole = np.frompyfunc(int, 1, 1)
 
 
-def _exactly(values: Array, unit: fmpq) -> Array:
-    if len(values) < LONG:
-        return exact(values) * unit
-    place = int(np.frexp(np.abs(values).max())[1]) - BITS
-    if not np.isfinite(values).all():
-        raise OverflowError
-    return np.rint(np.ldexp(values, -place)).astype(np.int64).astype(object) * (
-        unit * fmpq(2) ** place
-    )
+def _bits(q: fmpq) -> int:
+    """About log₂ q."""
+    return q.p.bit_length() - q.q.bit_length()
+
+
+def _cut(values: Array, place: int, finest: int) -> Cut:
+    """The leading bits of values × 2^place."""
+    bits = BITS if len(values) < LONG else FEW_BITS
+    dropped = max(int(np.frexp(np.abs(values).max())[1]) - bits, finest - place)
+    return _whole(np.rint(np.ldexp(values, -dropped))), place + dropped

@@ -22,9 +22,10 @@ from .elimination import dependence
 from .margin_system import MarginSystem
 from .verify import NIL, Data, Multipliers, exact, rational, unsettled
 
-LEAN, SQUARED, AMPLE = 112, 66, 130  # bits of precision, beyond what the problem's scale takes
+LEAN, SQUARED, AMPLE = 96, 60, 130  # bits of precision, beyond what the problem's scale takes
 CLEARLY = 2**24  # times the noise: a violation that is no rounding
 CURVED, NEGLIGIBLE = 2**30, 2**60  # the same for a pivot's length, and for its rates
+SETTLED = 1e-11  # the share of α's range within which a candidate is at a bound
 EXCHANGES = 12  # rounds in which all wrong rows change sides at once
 MANY_TIES, MANY_WRONG = 30, 8  # rows from which a hint is quicker than pivots
 CIRCLING = 3  # visits to one basis
@@ -58,6 +59,7 @@ class Search:
         self.data, self.tick, self.has_hint = data, tick, False
         self.is_bounded = not (data.is_hard or data.is_squared)
         self.w, self.b = exact(_finite(w)), rational(float(_finite(b)) * data.is_free)
+        self._rest: tuple[object, Array, fmpq] = None, self.w, self.b  # sums over idle inner rows
         self._start(beta)
 
     def certificates(self) -> Iterator[Certificate]:
@@ -99,7 +101,9 @@ class Search:
         upper = data.problem.costs if self.is_bounded else np.inf
         size = np.clip(_finite(beta) * data.y, 0, upper)
         self.total = float(size.sum())
-        self.at_bound = size >= upper * (1 - 2**-50)  # C_i itself may have been rounded
+        # What is as good as at a bound goes there. Should that be wrong, a pivot brings it back.
+        doubt = SETTLED * np.minimum(upper, size.max())
+        size[size < doubt], self.at_bound = 0, size >= upper - doubt
         self.inside = (size > 0) & ~self.at_bound
         self.alpha = np.empty(data.n, object)
         self.alpha[self.inside] = exact(size[self.inside])
@@ -178,8 +182,14 @@ class Search:
         data, rows, others = self.data, system.rows, self.inside.copy()
         others[rows] = False
         rest = np.flatnonzero(others)
-        beta, signs = self.alpha[rest] * data.signs(rest), data.signs(rows)
-        g, s = data.combination(rest, beta) + self.bound_sum, sum(beta, self.bound_excess)
+        if (key := (rest.tolist(), self.alpha[rest].tolist())) != self._rest[0]:  # seldom
+            beta = self.alpha[rest] * data.signs(rest)
+            self._rest = key, data.combination(rest, beta), sum(beta, fmpq())
+        signs, g, s = (
+            data.signs(rows),
+            self._rest[1] + self.bound_sum,
+            self._rest[2] + self.bound_excess,
+        )
         if self.at_bound[rows].any():
             v, excess, _ = data.at_bound(rows[self.at_bound[rows]])
             g, s = g - v, s - excess

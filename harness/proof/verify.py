@@ -75,7 +75,10 @@ class Data:
             for block in (self.X[start : start + step] for start in range(0, self.n, step)):
                 np.maximum(largest[: len(block)], np.abs(block), out=largest[: len(block)])
             self.extent = largest.max(axis=0)
-        self.length = rational(norm(self.extent) * (1 + 2**-16) + NORMAL)  # ≥ every ‖x‖
+        length = norm(self.extent)
+        if problem.is_sparse:  # where that is far too much
+            length = min(length, np.sqrt((self.X * self.X).sum(axis=1).max() + UNDERFLOW))
+        self.length = rational(length * (1 + 2**-16) + NORMAL)  # ≥ every ‖x‖
         if NORMAL * 2.0**-130 == 0:  # a library built with fast-math has turned this on
             bits = (self.X.data if problem.is_sparse else self.X).view(np.int64) & (2**63 - 1)
             if ((bits > 0) & (bits < np.float64(NORMAL).view(np.int64))).any():
@@ -116,7 +119,7 @@ class Data:
     def combination(self, rows: Array, weights: Array) -> Array:
         """Σ weight x over the rows, exactly. The weights are fmpq or integers."""
         parts = (product(block.T, *integers(weights[span])) for span, block in self._blocks(rows))
-        return sum(parts, np.full(self.d, fmpq()))
+        return sum(parts, next(parts, np.full(self.d, fmpq())))
 
     def at_bound(self, rows: Array) -> tuple[Array, fmpq, fmpq]:
         """Σ α y x, Σ α y and Σ α over these rows, with α = C_i."""
@@ -269,7 +272,13 @@ def integers(z: Array) -> tuple[Array, fmpq]:
 
 
 def product(A: Matrix, z: Array, unit: fmpq) -> Array:
-    """A @ z × unit exactly, for a float64 matrix and a vector of integers.
+    """A @ z × unit exactly, for a float64 matrix and a vector of integers."""
+    total, place = whole_product(A, z)
+    return total * (fmpq(2) ** place * unit)
+
+
+def whole_product(A: Matrix, z: Array) -> tuple[Array, int]:
+    """A @ z as integers, and the power of 2 that is their unit.
 
     Both are cut into integers so short that every partial sum of their products is under 2⁵³.
     Then float64 multiplies them with no rounding, in whatever order it likes.
@@ -293,7 +302,7 @@ def product(A: Matrix, z: Array, unit: fmpq) -> Array:
         rest -= top
         digits = np.ldexp(piece @ limbs, -finer).astype(np.int64).astype(object)
         total, place = (total << place - finer) + digits @ powers, finer
-    return total * (fmpq(2) ** place * unit)
+    return total, place
 
 
 def rational(x: float) -> fmpq:

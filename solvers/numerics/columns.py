@@ -33,11 +33,11 @@ class Columns(NamedTuple):
     room: tuple[Array, Array]
 
 
-def columns(P: Program, z: Array, pull: Array) -> Columns:
+def columns(P: Program, radius: float, z: Array, pull: Array) -> Columns:
     """It changes z and the pull in place."""
     D = len(z)
     arrays = np.empty(D), np.empty((D, D)), np.empty((D, D)), np.empty((min(BLOCK, P.X.n), D))
-    shared = P.X, P.lift, P.is_free, P.radius, z, pull
+    shared = P.X, P.lift, P.is_free, radius, z, pull
     return Columns(*shared, *arrays, np.zeros(2), cholesky.scratch())
 
 

@@ -20,6 +20,8 @@ UNSHRINK = 0.03  # all rows are looked at again once the violation has fallen by
 # Overshooting pays only on problems that take many sweeps: it starts after 12, and rises to a cap.
 RELAXATION, RELAXING, MOST_RELAXED = 0.4, 0.05, 1.6
 DECADE = 10
+GRAIN = 2.0**-50  # a smaller share of β is lost in its rounding
+REACH = 10.0  # a change in w moves the worst score by about ‖x‖ over this times its length
 TRIAL = 0.2  # the share of the next method's cost that it may spend whatever its pace
 SETUP = 10  # sweeps that the next method costs at least
 AHEAD = 4  # rows that are fetched before their turn
@@ -94,7 +96,7 @@ def descend(
                 order[p], order[active] = order[active], i
                 continue
             p += 1
-            if wrong > 0:
+            if wrong > GRAIN * abs(beta[i]) * curvature[i]:
                 change = min(max(relaxation, 1), MOST_RELAXED) * e / curvature[i]
                 new = clip(beta[i] + change, y[i], at(P.upper, i))
                 if abs(new) == np.inf:  # a row of zeros, under a hard margin with no intercept
@@ -110,7 +112,10 @@ def descend(
             for j in range(X.d):
                 w = u[j] - s * centre[j]
                 moved, size, marked[j] = moved + (w - marked[j]) ** 2, size + w * w, w
-            is_still, mark = moved <= (DECADE / 2 * tol) ** 2 * size or worst == 0, worst
+            is_still, mark = (
+                moved <= tol * tol * min(size, (REACH / P.radius) ** 2) or worst == 0,
+                worst,
+            )
         if is_full:
             is_still &= worst <= DECADE * mark
             converged, goal = is_still and worst <= tol, UNSHRINK * worst

@@ -24,7 +24,7 @@ from .spaces import advance, direction, measure, shift
 from .working import ALPHA, CENTRE, DE, HELD, IN_BAND, STIFFNESS, UPPER, E, Working, Y
 
 CONVERGED, ROUGH, STRAYED, STALLED = range(4)
-MAX_STAGES, MAX_STEPS = 80, 60  # steps in a stage
+MAX_STAGES, MAX_STEPS, MAX_TOTAL = 80, 60, 1000  # steps in a stage, and in all
 MAX_SEARCH = 40  # evaluations in a line search,
 SEARCHED = 0.01  # which ends once the step changes by less than this share
 LOOSE = 0.3  # a stage ends when at most this share of the band changed in a step
@@ -65,6 +65,8 @@ def iterate(
     live, clearance, work, total, widest = m, np.inf, 0, 0, _largest(T[UPPER], m)
     last, last_size, idle, leash = np.inf, np.inf, 0, goal.leash
     for _ in range(MAX_STAGES):
+        if total > MAX_TOTAL:
+            break
         # After a ← α the band's rows are bound for e = 0, so the first step keeps them in it.
         changed, band = _evaluate(space, W, live, sigma, keeps_band)
         steps, moved, length, size, spread, largest = 0, 0.0, 0.0, np.inf, 1.0, np.inf

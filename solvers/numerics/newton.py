@@ -49,6 +49,8 @@ class Newton:
 
     def __init__(self, P: Program, X: Matrix, scale: Array) -> None:
         self.P, self.X, self.scale = P, X, scale
+        # A row's length, were its few large columns like the rest: what a small w is measured by.
+        self.unit = min(P.radius, math.sqrt(P.X.d) * float(np.sort(scale)[P.X.d // 2]) or math.inf)
         self.penalised = slice(P.X.d + (not P.is_free))  # the part of z
         self.z, self.pull, self.beta = np.zeros(P.X.d + 1), np.zeros(P.X.d + 1), np.zeros(P.X.n)
         self.chosen, self.near = np.ones(P.X.n, bool), math.inf
@@ -113,9 +115,9 @@ class Newton:
                 self.near *= WIDER
                 self._recruit(math.inf, self.near)
                 continue
-            size = max(math.sqrt(self.w @ self.w), ZERO / self.P.radius)
+            size = max(math.sqrt(self.w @ self.w), ZERO / self.unit)
             noise = self._noise()
-            allowed = max(SHARE * tol * min(1, size * self.P.radius), noise)
+            allowed = max(SHARE * tol * min(1, size * self.unit), noise)
             count, total = self._recruit(allowed, 0.0)
             if count and total > count * ACCURATE and not self.is_squared:
                 self.sigma = min(self.sigma, self._sigma_for(total / count))
@@ -131,7 +133,7 @@ class Newton:
             elif self.space:
                 self.pull, is_precise = precise_pull(self.P, self.z, self.beta), True
             else:
-                return False
+                return self._uncertainty(0.0) <= SHARE * ACCURATE * size and noise <= ACCURATE
         return False
 
     def _solve_roughly(self, stride: int, violation: float) -> None:
@@ -162,7 +164,7 @@ class Newton:
         if is_wide:
             status, self.sigma, steps = self._on_gram(W, arguments)
         else:
-            self.space, self.lag = columns(P, self.z, self.pull), None
+            self.space, self.lag = columns(P, self.unit, self.z, self.pull), None
             status, self.sigma, steps = iterate(self.space, W, *arguments)
         self.beta[W.rows] = W.table[ALPHA] * W.table[Y]
         self.steps += steps

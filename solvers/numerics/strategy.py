@@ -20,10 +20,11 @@ from ..answer import Answer
 from ..scaling import Scaling
 from . import active_set
 from .descent import Rival, descend, penalty
-from .newton import EPS, MAX_ORDER, SHARE, Newton
+from .newton import ACCURATE, EPS, MAX_ORDER, SHARE, Newton
 from .program import balance, is_hard, is_squared, program_of
 from .rows import rows_of, sparse_copy
 from .threads import own_threads
+from .twins import cancelling
 
 TINY_C = 1e-4  # n C ‖x‖², under which rounding in b = ±1 would drown w
 MOSTLY_ZERO, LONG_ROW, GLANCE = 0.12, 100, 16  # so empty and so long, in so many rows: made sparse
@@ -44,7 +45,7 @@ USEFUL = 0.5  # the violation under which descent's β is a better start than no
 LOOKOUT = 3  # rows within so many times a start's violation are chosen
 SENSITIVITY, SAME = 0.3, 1e-3  # of the scores to log C; and their doubt under the same C
 # Scores that spread by less than the first are 0, and by less than the second lost in rounding.
-VANISHING, FAINT = 1e-13, 1e-8
+VANISHING, FAINT = 2e-12, 1e-8
 
 
 class Stage(NamedTuple):
@@ -129,7 +130,13 @@ class Strategy:
         largest = 1 / P.diag.min() if is_squared(P) else P.upper.max()
         needed = LEAST_SWEEPS + (largest * P.radius**2 if n > TALL * d else 0)
         if rival.most >= needed * n or min(n, d) > MAX_ORDER:
-            (answer, beta, _), violation = self._descend(tol, start, rival)
+            first = start
+            if not start and not is_squared(P) and largest * P.radius**2 > LEAST_SWEEPS:
+                twins = cancelling(self.X, P.y, np.ones(1) if is_hard(P) else P.upper)
+                if is_hard(P) and (pair := self._conflict(twins)) is not None:
+                    return Answer.non_separable(), np.zeros(n), pair
+                first = None if is_hard(P) else Start(twins, np.zeros(d), 0.0, math.inf)
+            (answer, beta, _), violation = self._descend(tol, first, rival)
             if answer.converged:
                 return answer, beta, None
             is_few = int(np.count_nonzero(beta)) < d < n or min(n, d) > MAX_ORDER
@@ -167,6 +174,16 @@ class Strategy:
         whole = (hessian if d < n else n * n * product / 2) + FACTORS * order**3 / 6
         most = MOST_SWEEPS * n if order > MAX_ORDER else whole / visit
         return Rival(2 * product / visit, FACTORS / 6 / visit, most)
+
+    def _conflict(self, twins: Array) -> Array | None:
+        """A ray of two rows that are equal but for their labels."""
+        rows = twins.nonzero()[0]
+        for i in rows[:1]:
+            others = rows[self.P.y[rows] != self.P.y[i]]
+            distance = abs(self.X[others] - self.X[np.full(len(others), i)]).sum(axis=1)
+            for j in others[distance == 0][:1]:
+                return np.isin(np.arange(len(twins)), [i, j]) * self.P.y
+        return None
 
     def _descend(self, tol: float, start: Start | None, rival: Rival) -> tuple[Found, float]:
         P, n = self.P, self.P.X.n
@@ -213,7 +230,7 @@ class Strategy:
     def _is_clear(self, w: Array, beta: Array, tol: float) -> bool:
         """Whether w = Σ β x stands clear of that sum's rounding."""
         noise = EPS * float(np.abs(beta).sum()) * math.sqrt(self.scale @ self.scale)
-        return noise <= SHARE * max(tol, FAINT) * math.sqrt(w @ w)
+        return noise <= SHARE * max(tol, ACCURATE) * math.sqrt(w @ w)
 
     def _vouched(self, w: Array, b: float, beta: Array) -> Answer:
         """A w that the scores hardly feel is 0 or, if the margin's rows fix it, is lost in them."""
@@ -224,4 +241,4 @@ class Strategy:
             return Answer(np.zeros_like(w), b)
         size = np.abs(beta)
         is_pinned = not is_squared(self.P) and ((size > 0) & (size < self.P.upper)).any()
-        return Answer(w, b, not is_pinned and self._is_clear(w, beta, FAINT / SHARE))
+        return Answer(w, b, not is_pinned and self._is_clear(w, beta, ACCURATE))
