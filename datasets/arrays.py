@@ -98,11 +98,16 @@ def _canonical(given: Matrix) -> Matrix:
     return X
 
 
+def distinct(y: Array) -> tuple[Array, Array]:
+    """The labels and their counts. NumPy sorts for these, which on few labels beats its hashing."""
+    return np.unique(y, return_counts=True)
+
+
 def signs(given: ArrayLike, n: int) -> tuple[Array, tuple[Any, ...]]:
     """The labels as ±1, and the distinct labels in rising order."""
     try:
         y = np.asarray(given)
-        labels = tuple(np.unique(y).tolist())
+        labels = tuple(distinct(y)[0].tolist())
     except (TypeError, ValueError):
         raise InputError("y must hold labels of one kind, with none missing") from None
     if y.shape not in ((n,), (n, 1)):

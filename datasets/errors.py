@@ -1,4 +1,4 @@
-"""The one exception for anything that the user can mend."""
+"""The exception for anything that the user can mend."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Bad input. The message names the cause; the command line prints it and exits with 2."""
+
+
+class NotSeparable(InputError):
+    """A classifier was asked for a hard margin, and the data has none."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -14,14 +14,16 @@ import numpy as np
 
 from marginbench.datasets import InputError
 from marginbench.datasets.arrays import dense
+from marginbench.datasets.errors import NotSeparable
 from marginbench.datasets.problem import HARD_C, Problem
 
 from ..answer import Answer
 from ..solver import Solver
-from .objective import FOREIGN, STATING, Objective
+from .objective import FOREIGN, OURS, STATING, Objective
 
 # Each library's linear SVMs. Its other estimators are refused.
 SVMS = {
+    OURS: {"ExactSVC"},
     "sklearn": {"SVC", "LinearSVC", "SGDClassifier"},
     "skglm": {"LinearSVC"},
     "rehline": {
@@ -61,7 +63,7 @@ def from_estimator(estimator: Any) -> Solver:
         partial(_fit, estimator, objective, parameters, presets),
         kind.__name__,
         soft=penalty is not None,
-        detects_non_separable=False,
+        detects_non_separable=objective.library == OURS,
         uses_tol="tol" in parameters,
         keywords=tuple(sorted(parameters - {penalty, "tol"} | {"hard_C"})),
         redeclare=objective.redeclare,
@@ -91,11 +93,16 @@ def _fit(
     C, objective = problem.finite_C(hard_C), objective.pinned(options)
     settings, keywords = objective.arguments(problem)
     settings |= {"tol": tol} | ({"C": C} if "C" in parameters else {"alpha": 1 / (C * problem.n)})
+    if objective.library == OURS:  # it has a true hard margin
+        settings["C"] = problem.C
     # What the options pinned is among the settings, in the library's own spelling.
     model = _fresh(
         estimator, presets | options | {k: settings[k] for k in parameters & {*settings}}
     )
-    converged = fitted(model, problem.X, problem.y, **keywords)
+    try:
+        converged = fitted(model, problem.X, problem.y, **keywords)
+    except NotSeparable:
+        return Answer.non_separable()
     needs_none = "none" in (problem.intercept, objective.scope().own.intercept)
     b = getattr(model, "intercept_", 0.0) if needs_none else model.intercept_
     sign = getattr(model, "classes_", [-1, 1])[-1]  # the class that a positive score predicts
@@ -124,7 +131,7 @@ def _presets(values: dict[str, Any], is_class: bool, svm: type | None) -> dict[s
         presets["random_state"] = 0
     # SVC has no limit, and SGDClassifier's is its real stopping rule.
     is_limited = svm and svm.__name__ not in ("SVC", "SGDClassifier")
-    if svm and is_limited and values.get("max_iter") == _defaults(svm)["max_iter"]:
+    if svm and is_limited and values.get("max_iter") == _defaults(svm).get("max_iter"):
         presets["max_iter"] = MAX_ITER
     return {key: value for key, value in presets.items() if key in values}
 

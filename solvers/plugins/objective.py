@@ -5,6 +5,7 @@ The names are scikit-learn's. Where a library departs from them, as its source s
 - `intercept_scaling` marks a penalised intercept, a constant column of that size.
 - skglm's LinearSVC takes `fit_intercept` and ignores it.
 - ReHLine's loss is a dictionary, and its `plqERM` estimators have no intercept.
+- Our own ExactSVC has one `intercept`, which is the problem's.
 - "balanced" counts the sample weights in LinearSVC, but not in SVC or SGDClassifier.
 """
 
@@ -14,14 +15,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from marginbench.datasets import InputError, Problem
+from marginbench.datasets import InputError, Problem, formulation
 from marginbench.datasets.formulation import LOSSES, Formulation, Intercept
 
-from ..scope import PENALISED, Scope
+from ..scope import EVERYTHING, PENALISED, Scope
 
 # What bears on the objective. The rest of an estimator's parameters only steer its method.
-STATING = {"loss", "dual", "fit_intercept", "intercept_scaling", "class_weight"}
+STATING = {"loss", "dual", "intercept", "fit_intercept", "intercept_scaling", "class_weight"}
 FOREIGN = {"kernel", "penalty", "l1_ratio", "multi_class", "constraint", "A"}
+OURS = "marginbench"
 REHLINE_LOSSES = dict.fromkeys(["hinge", "svm", "SVM"], "hinge") | dict.fromkeys(
     ["squared hinge", "squared svm", "squared SVM"], "squared_hinge"
 )
@@ -83,6 +85,8 @@ class Objective:
             settings["loss"] = {"name": found.loss.replace("_", " ")}
         elif self._loss() in LOSSES:
             settings["loss"] = found.loss
+        if self.library == OURS:
+            settings["intercept"] = found.intercept
         settings["fit_intercept"] = found.intercept != "none"
         if not isinstance(found.intercept, str):
             settings["intercept_scaling"] = found.intercept
@@ -118,6 +122,9 @@ class Objective:
     def _intercepts(self) -> tuple[Intercept, ...]:
         """Its own comes first."""
         values = self.values
+        if self.library == OURS:
+            others = EVERYTHING.intercepts if "intercept" in self.settable else ()
+            return tuple(dict.fromkeys([formulation.intercept(values["intercept"]), *others]))
         if self.library == "skglm" or (self.library == "rehline" and "fit_intercept" not in values):
             return ("none",)
         kinds = [values.get("intercept_scaling", "free")]
