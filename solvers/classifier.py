@@ -31,6 +31,12 @@ class ExactSVC(ClassifierMixin, BaseEstimator):
     changed. See docs/classifier.md.
     """
 
+    classes_: Array
+    coef_: Array  # a row for each class, or one for two classes
+    intercept_: Array
+    support_: Array  # the rows with α > 0 for any class
+    dual_coef_: Array  # α y on those, so that coef_ = dual_coef_ @ X[support_]
+
     def __init__(
         self,
         C: float | str | None = 1.0,
@@ -169,5 +175,5 @@ def _fingerprint(problem: Problem) -> tuple[Any, ...]:
     """Equal for problems that differ in C alone. `Problem.digest` can take longer than a fit."""
     X = problem.X
     parts = [X.data, X.indices, X.indptr] if problem.is_sparse else [X]
-    sums = map(zlib.crc32, [*parts, problem.y, problem.weights])
+    sums = [zlib.crc32(part.data) for part in (*parts, problem.y, problem.weights)]
     return X.shape, problem.loss, problem.intercept, *sums
