@@ -1,6 +1,7 @@
 """The exception for anything that the user can mend."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -10,6 +11,15 @@ class InputError(ValueError):
 
 class NotSeparable(InputError):
     """A classifier was asked for a hard margin, and the data has none."""
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Put this before the message of any InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -13,6 +13,7 @@ from .files.options import Options
 from .formulation import FIELDS, Formulation, penalty
 from .generators import generate, resolve
 from .problem import Problem
+from .scales import scale
 
 OBJECTIVE = ("C", *FIELDS)  # the options that leave the data as it is
 PATHS = ("labels", "test")  # the options that name another file
@@ -46,6 +47,7 @@ class Recipe(msgspec.Struct, frozen=True):
         if self.file is None:
             return resolve(self.generator or "", **self.options)[2]
         shown: dict[str, Any] = {"C": penalty(self.options.get("C"))} | self.reading
+        shown["scale"] = scale(shown.pop("scale", None))
         shown |= Formulation(**{k: v for k, v in self.options.items() if k in FIELDS}).options
         for key, value in shown.items():
             if key == "sample_weight" and np.ndim(value):

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta
 
 from . import names
-from .errors import InputError, unknown
+from .errors import InputError, naming, unknown
 from .files import read_text
 from .formulation import Formulation
 from .generators import defaults
@@ -22,7 +22,7 @@ from .recipe import OBJECTIVE, Recipe, from_folder
 SUITES = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.toml"))}
 MAX_PROBLEMS = 10_000
 COLUMNS = ("drop", "keep")
-SHARED = (*OBJECTIVE, "sample_weight")
+SHARED = (*OBJECTIVE, "sample_weight", "scale")
 
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Accuracy = Annotated[float, Meta(gt=0, lt=1)]
@@ -34,12 +34,13 @@ class Suite(msgspec.Struct, forbid_unknown_fields=True):
 
     problems: Annotated[list[dict[str, Any]], NotEmpty]
     description: str = ""
-    # These five are for the entries that give none.
+    # These six are for the entries that give none.
     C: float | str | list[float | str] | None = None
     loss: str | list[str] | None = None
     intercept: float | str | list[float | str] | None = None
     class_weight: Any = None
     sample_weight: str | int | None = None
+    scale: str | list[str] | None = None
     solvers: Annotated[list[str], NotEmpty] | None = None
     accuracies: Annotated[list[Accuracy], NotEmpty] | None = None
     timeout: Positive | None = None  # seconds for one call
@@ -57,11 +58,9 @@ class Suite(msgspec.Struct, forbid_unknown_fields=True):
         recipes: list[Recipe] = []
         shared = {key: value for key in SHARED if (value := getattr(self, key)) is not None}
         for number, entry in enumerate(self.problems, 1):
-            try:
+            with naming(f"problem {number}"):
                 points = _grid(shared | entry, room=MAX_PROBLEMS - len(recipes))
                 recipes += [_recipe(point, seed, Path(self.folder)) for point in points]
-            except InputError as error:
-                raise InputError(f"problem {number}: {error}") from None
         return distinct(recipes)
 
 

@@ -19,6 +19,7 @@ from .formulation import Formulation
 from .generators import GENERATORS
 from .problem import SIGNS, Problem
 from .recipe import Recipe, from_folder
+from .scales import SCALES, scale, scaled
 from .suite import SHARED, SUITES, Suite, distinct, read_suite, seeded
 
 Source: TypeAlias = Recipe | Problem
@@ -83,9 +84,15 @@ def with_options(source: Source, options: dict[str, Any]) -> Source:
         return source.with_options(**options)
     if not options:
         return source
-    other = source.replace(**options)
     bare, shown = names.parse(source.name or "problem")
+    other = source.replace(**{key: value for key, value in options.items() if key != "scale"})
+    earlier = shown["scale"] if shown.get("scale") in SCALES else None
+    if (how := scale(options.get("scale", earlier))) != earlier:
+        if earlier:
+            raise InputError(f"{source.name} is scaled already, so it can take no other scale")
+        other = scaled(other, how)
     spelled = {"C": other.C or "hard", "sample_weight": True} | other.formulation.options
+    spelled |= {"scale": how} if how else {}
     shown = {key: value for key, value in shown.items() if key in spelled or key not in options}
     shown |= {key: spelled[key] for key in options if key in spelled}
     return other.replace(name=names.spell(bare, shown))

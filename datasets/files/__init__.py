@@ -16,10 +16,13 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
+from .. import names
 from ..errors import InputError
 from ..formulation import ClassWeight, Formulation, Intercept, penalty
 from ..problem import Problem
+from ..scales import scaled
 from . import binary, build, delimited, libsvm, weka
+from .held_out import Schema
 from .options import Options, is_frame, is_path
 from .source import Source, blamed, opened, read_text
 from .table import Table
@@ -58,6 +61,7 @@ def load(
     sheet: str | int | None = None,
     zero_based: bool = False,
     test: Any = None,
+    scale: str | None = None,
     progress: Callable[[float], None] | None = None,
     **unknown: Any,
 ) -> Problem:
@@ -66,8 +70,9 @@ def load(
     The format is told from the content. `label`, `drop`, `keep` and `sample_weight` take a column's
     name or its number from 1; the last also takes a weight for each row of the file. `labels` names
     a file of labels. `test` is held-out data, which is read in the same way, as `Problem.test`.
-    `header`, `decimal`, `sheet` and `zero_based` settle what a file leaves open. `progress` is
-    called with the share that has been read. Bad input raises `InputError`. See docs/files.md.
+    `scale` is "standard", "minmax" or "unit-rows". `header`, `decimal`, `sheet` and `zero_based`
+    settle what a file leaves open. `progress` is called with the share that has been read. Bad
+    input raises `InputError`. See docs/files.md.
     """
     given = {key: value for key, value in locals().items() if key in Options.__struct_fields__}
     if not is_path(source) and not is_frame(source):
@@ -92,15 +97,26 @@ def load(
             table.notes.append(f"labels from {Path(options.labels).name!r}")
         problem, schema = build.problem(table, Path(_path(source)).name, options)
         problem = problem.replace(**objective)
-    if test is None:
-        return problem
     decimal = "comma" if table.cells.decimal == "," else options.decimal
+    del table  # which may be as large as X
+    if test is not None:
+        held_out = _held_out(test, replace(options, decimal=decimal), schema)
+        problem = problem.replace(
+            test=held_out, summary=f"{problem.summary}; test {held_out.summary}"
+        )
+    if not options.scale:
+        return problem
+    with blamed(_path(source)):
+        name = names.spell(problem.name, {"scale": options.scale})
+        return scaled(problem, options.scale).replace(name=name)
+
+
+def _held_out(test: Any, options: Options, schema: Schema) -> Problem:
     column = options.sample_weight if isinstance(options.sample_weight, str) else None
-    options = replace(options, labels=None, sample_weight=column, decimal=decimal)
+    options = replace(options, labels=None, sample_weight=column)
     with blamed(_path(test)), np.errstate(invalid="ignore"):
         table = _table(test, replace(options, zero_based=schema.base == 0))
-        held_out = build.problem(table, Path(_path(test)).name, options, schema)[0]
-    return problem.replace(test=held_out, summary=f"{problem.summary}; test {held_out.summary}")
+        return build.problem(table, Path(_path(test)).name, options, schema)[0]
 
 
 def _path(source: Any) -> str:

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import msgspec
 import numpy as np
 
+from .. import scales
 from ..errors import InputError, unknown
 
 
@@ -27,12 +28,13 @@ class Options(msgspec.Struct, frozen=True):
     sheet: str | int | None = None
     zero_based: bool = False
     test: Any = None  # a path or a DataFrame
+    scale: str | None = None
 
     @classmethod
     def of(cls, keywords: dict[str, Any]) -> Self:
         for key in keywords.keys() - set(cls.__struct_fields__):
             raise unknown("option", key, cls.__struct_fields__)
-        keywords = dict(keywords)
+        keywords = keywords | {"scale": scales.scale(keywords.get("scale"))}
         weights, test = _weights(keywords.pop("sample_weight", None)), keywords.pop("test", None)
         if not (test is None or is_path(test) or is_frame(test)):
             raise InputError("bad option: test must be a path or a pandas DataFrame")

@@ -15,7 +15,7 @@ from typing import BinaryIO, TypeVar
 import numpy as np
 from xopen import xopen
 
-from ..errors import InputError
+from ..errors import InputError, naming
 
 HEAD = 2**16  # bytes in the first block, which is all that the format is told from
 BLOCK = 2**20
@@ -44,9 +44,8 @@ def read_text(path: str | Path) -> str:
 def blamed(name: str) -> Iterator[None]:
     """Put the file's name before the message of whatever goes wrong."""
     try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        with naming(name):
+            yield
     except MemoryError:
         raise InputError(f"{name}: too large for the {memory() / 1e9:.3g} GB of memory") from None
 

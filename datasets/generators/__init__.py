@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..arrays import Array
 from ..errors import InputError, unknown
 from ..formulation import FIELDS, Formulation, penalty
 from ..problem import Problem
+from ..scales import SCALES, scale, scaled
 from . import planted, real, synthetic, traps
 
 MAX_ENTRIES = 10**9  # 8 GB of float64
@@ -36,13 +38,14 @@ def generate(name: str, /, **parameters: Any) -> Problem:
     family, arguments, full_name = resolve(name, **parameters)
     changes = {key: arguments.pop(key) for key in (*FIELDS, "sample_weight") if key in arguments}
     seed = arguments.get("seed", 0)
+    how = arguments.pop("scale") if arguments.get("scale") in SCALES else None
     if "seed" in arguments:
         arguments["rng"] = np.random.default_rng(arguments.pop("seed"))
     with np.errstate(all="ignore"):  # Problem refuses what overflows
         problem = GENERATORS[family](**arguments)
     if kind := changes.get("sample_weight"):  # from a stream of its own, so the rows stay the same
         changes["sample_weight"] = WEIGHTS[kind](np.random.default_rng([1, seed]), problem.n)
-    return problem.replace(name=full_name, is_generated=True, **changes)
+    return scaled(problem.replace(name=full_name, is_generated=True, **changes), how)
 
 
 def defaults(family: str) -> dict[str, Any]:
@@ -64,9 +67,15 @@ def resolve(name: str, /, **parameters: Any) -> tuple[str, dict[str, Any], str]:
         if not isinstance(kind, str) or kind not in WEIGHTS:
             raise unknown("sample_weight for a generator", str(kind)[:40], WEIGHTS)
         more["sample_weight"] = kind
+    # `units` has a number of this name. A scaling takes its place, as each would undo it.
+    is_own = "scale" in usual and isinstance(given.get("scale"), Real)
+    if not is_own and (how := scale(given.pop("scale", None))):
+        more["scale"] = how
     for key, value in given.items():
         if key not in usual:
-            raise unknown(f"parameter of {family}", key, [*usual, *FIELDS, "sample_weight"])
+            raise unknown(
+                f"parameter of {family}", key, [*usual, *FIELDS, "sample_weight", "scale"]
+            )
         arguments[key] = _checked(family, key, value, usual[key])
     n, d = arguments.get("n", 1), arguments.get("d", 1)
     if n * min(d, arguments.get("nonzeros", d)) > MAX_ENTRIES or max(n, d) > MAX_SIDE:

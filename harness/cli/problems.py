@@ -25,6 +25,10 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "multiple": True,
         "help": "Multiplies C for a class. Repeatable.",
     },
+    "scale": {
+        "metavar": "standard|minmax|unit-rows",
+        "help": "Scale the columns or the rows first. It is fitted on the training rows.",
+    },
 }
 
 penalty_option = click.option(
