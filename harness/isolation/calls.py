@@ -114,11 +114,12 @@ def skip_reason(is_fixed: bool) -> str | None:
     return str(reason) if reason else None
 
 
-def transformed() -> Any:
-    """The X that a Pipeline's earlier steps make, in plain types."""
+def transformed(held_out: Any) -> tuple[Any, Any]:
+    """What a Pipeline's earlier steps make of X and of any held-out X, in plain types."""
     assert _solver.transform
-    problem = _view.problem()
-    return Problem(_solver.transform(problem), problem.y).X
+    test = None if held_out is None else Problem(held_out, np.ones(held_out.shape[0]))
+    made = _solver.transform(_view.problem().replace(test=test))
+    return made.X, made.test and made.test.X
 
 
 def warm_up() -> float:

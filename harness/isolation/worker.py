@@ -117,9 +117,14 @@ class Worker:
         return self._loaded_template().ask(calls.skip_reason, is_fixed)
 
     def transformed(self, problem: Problem) -> Problem:
-        """The problem on the X that a Pipeline's earlier steps make."""
+        """The problem on the X that a Pipeline's earlier steps make.
+
+        They see the held-out rows without their labels, in a process that solves nothing.
+        """
         self.load(problem)
-        return problem.replace(X=self._aside(calls.transformed), features=None)
+        X, held_out = self._aside(calls.transformed, problem.test and problem.test.X)
+        test = problem.test and problem.test.replace(X=held_out, features=None)
+        return problem.replace(X=X, features=None, test=test)
 
     def first(self, tol: float, timeout: float) -> Call:
         """Time a first call on the problem, in a new process."""

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from marginbench.datasets import InputError
 from marginbench.datasets.arrays import dense
@@ -192,14 +193,25 @@ def _is_pipeline(estimator: Any) -> bool:
     return ("sklearn", "Pipeline") in map(_origin, type(estimator).__mro__)
 
 
-def _transform(steps: list[Any], problem: Problem) -> Any:
+def _transform(steps: list[Any], problem: Problem) -> Problem:
+    """The problem on the X that the steps make. They are fitted without its held-out rows."""
     from sklearn import clone
     from sklearn.pipeline import make_pipeline
 
+    pipeline = make_pipeline(*clone(steps, safe=False))
     # Copies, as a step may work in place.
-    return make_pipeline(*clone(steps, safe=False)).fit_transform(
-        problem.X.copy(), problem.y.copy()
-    )
+    made = problem.replace(X=pipeline.fit_transform(problem.X.copy(), problem.y.copy()))
+    if not (test := problem.test):
+        return made
+    try:
+        # The two files may be stored differently, and a step may take only what it was fitted on.
+        X = sparse.csr_array(test.X, copy=True) if problem.is_sparse else dense(test.X).copy()
+        test = test.replace(X=pipeline.transform(X))
+    except Exception as error:  # its message, which a run would store, may quote the rows
+        raise InputError(f"they raised {type(error).__name__} on the held-out rows") from None
+    if test.d != made.d:
+        raise InputError(f"they make {made.d:,} columns, but {test.d:,} of the held-out rows")
+    return made.replace(test=test)
 
 
 def _short_name(step: Any) -> str:

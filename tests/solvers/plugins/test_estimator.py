@@ -204,7 +204,7 @@ def test_what_is_no_linear_svm_is_refused_by_name(estimator, message):
 def test_a_pipelines_earlier_steps_make_X_and_its_last_is_the_solver():
     pipeline = make_pipeline(StandardScaler(copy=False), "passthrough", make_pipeline(LinearSVC()))
     found, before = get(pipeline), CLOUDS.X.copy()
-    X = found.transform(CLOUDS)
+    X = found.transform(CLOUDS).X
     np.testing.assert_allclose(X, (before - before.mean(axis=0)) / before.std(axis=0))
     assert np.array_equal(CLOUDS.X, before)
     assert not hasattr(pipeline[0], "mean_")
