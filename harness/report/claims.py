@@ -16,6 +16,11 @@ def ladder(cells: list[Cell]) -> list[Rung]:
     return max((c.ladder for c in cells), key=len, default=[])
 
 
+def is_trace(rungs: list[Rung]) -> bool:
+    """Whether they are the iterates of one pass, none of which claims to be the last."""
+    return rungs[0].iteration is not None
+
+
 def false_claim(cells: list[Cell]) -> str:
     """How a solver broke the RULE on a problem, if it did. The loosest accuracy is first."""
     if not cells or any(c.mismatch for c in cells):  # it may have solved its own problem
@@ -36,7 +41,7 @@ def false_claim(cells: list[Cell]) -> str:
 def is_untested(cells: list[Cell]) -> bool:
     """Whether a miss that reported convergence escapes the RULE, as its ladder ended early."""
     rungs = ladder(cells)
-    if not rungs or _tightest(cells) or cells[0].mismatch:
+    if not rungs or is_trace(rungs) or _tightest(cells) or cells[0].mismatch:
         return False
     is_missed = cells[0].verdict is not Verdict.VERIFIED
     return is_missed and _overclaims(rungs[-1], cells[0]) and not false_claim(cells)

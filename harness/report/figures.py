@@ -38,7 +38,7 @@ VARIABLES = {INK: "ink", GREY: "grey", GRID: "grid", WASH: "wash", "#ffffff": "p
 VARIABLES |= {colour: f"c{k}" for k, colour in enumerate(PALETTE)}
 MARKERS: list[Any] = [*"os^Dv*PX<>", (6, 1, 0), *"pd"]
 WIDTH, HEIGHT = 4.2, 3.3  # of a panel, in inches
-BOX = (0.145, 0.145, 0.81, 0.83)  # its axes: left, bottom, width, height
+BOX = (0.16, 0.145, 0.795, 0.83)  # its axes: left, bottom, width, height
 ASPECT = WIDTH * BOX[2] / (HEIGHT * BOX[3])
 STYLE: Any = {
     **{k: v for k, v in rcParamsDefault.items() if k != "backend"},  # not the user's matplotlibrc
@@ -172,6 +172,7 @@ class Gallery:
     panels: list[Panel]
     pens: list[Pen] = field(default_factory=list)
     columns: int = 3
+    is_view: bool = False  # one of several on the same runs, of which a page shows one at a time
 
     def save(self, path: Path, key: Key = ()) -> None:
         """All the panels on one sheet, with their titles and a legend of `key` and the pens."""

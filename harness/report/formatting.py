@@ -4,6 +4,7 @@ import math
 import unicodedata
 from collections.abc import Iterable
 from fractions import Fraction
+from statistics import median
 
 from ..store.records import ProblemRecord
 from ..verdicts import Outcome, Verdict
@@ -64,6 +65,12 @@ def size(count: int | None) -> str:
     return NONE if count is None else f"{count / 1e6:,.{1 if count < 1e7 else 0}f} MB"
 
 
+def percent(shares: Iterable[float | None]) -> str:
+    """The median of those that are known, or nothing."""
+    known = [value for value in shares if value is not None]
+    return f"{median(known):.2%}" if known else ""
+
+
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
@@ -86,7 +93,7 @@ def proved(*seeds: ProblemRecord) -> str:
 
 
 def proof(*seeds: ProblemRecord) -> str:
-    """A problem's margin, or else its outcome."""
+    """A problem's margin, or else its outcome, and the optimum's held-out accuracy."""
     margins = sorted(p.margin or math.inf for p in seeds)
     if seeds[0].outcome is not Outcome.OPTIMAL:
         text = series(dict.fromkeys(p.outcome or Verdict.UNCHECKED for p in seeds), "or")
@@ -96,4 +103,6 @@ def proof(*seeds: ProblemRecord) -> str:
         text = number(margins[0], 8)
     else:
         text = f"{number(margins[0], 4)} to {number(margins[-1], 4)}"
+    if test := percent(p.test_accuracy for p in seeds):
+        text += f", test {test}"
     return f"{text}, {len(seeds)} seeds" if seeds[1:] else text

@@ -42,6 +42,13 @@ def replicates(summary: Summary) -> str:
     )
 
 
+def held_out(summary: Summary) -> str:
+    return (
+        "Held-out accuracy, marked test, is the share of held-out rows that an answer gets right."
+        " Against the optimum's, beside the margin, it shows how much optimisation is enough."
+    ) * summary.has_tests
+
+
 def skipped(group: Group) -> str:
     if not group.skipped:
         return ""
@@ -80,6 +87,8 @@ def claims_rule(summary: Summary) -> str:
 
 def verified(summary: Summary) -> str:
     origin = any(p.intercept == "none" for p in summary.problems)
+    yields = any(c.ladder and claims.is_trace(c.ladder) for c in summary.run.cells)
+    first = " or, if it yields its iterates, to the first that passes"
     return (
         "For each problem, marginbench first proves the outcome: it bounds the distance to the"
         " unique optimum (w*, b*) by a duality gap, or finds a point in both classes' hulls"
@@ -88,7 +97,7 @@ def verified(summary: Summary) -> str:
         " uncertainty, is within that accuracy in every timed repeat. The error is the larger of"
         " ‖w − w*‖ / ‖w*‖ and, over all rows, |f(x) − f*(x)| / max(1, |f*(x)|), where"
         " f(x) = w·x + b. Where no solution exists, saying so is verified. Each solver is timed at"
-        " the cheapest of its tolerances that passes."
+        f" the cheapest of its tolerances that passes{first * yields}."
     )
 
 

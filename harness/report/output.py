@@ -29,7 +29,9 @@ SIGNATURE = re.compile(
     r"\n[\d,]+ solvers? on [\d,]+ problems?: [\d,]+ of [\d,]+ cells? verified\.",
     re.DOTALL,
 )
-FIGURE = re.compile(r"(profiles|error-time|sweeps|geometry|why)(-\d+)?")  # a file's stem
+FIGURE = re.compile(  # a file's stem
+    r"(profiles|(error|gap|violation)-(time|iterations)|sweeps|geometry|why)(-\d+)?"
+)
 ENDS = 2048  # bytes at each end of a file, which hold its signature
 
 

@@ -1,22 +1,24 @@
-"""The plots of times: performance profiles, error against time, and sweeps."""
+"""The plots of times: performance profiles, convergence, and sweeps."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from itertools import groupby
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from itertools import islice
 from statistics import median
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.patches import Polygon
 from matplotlib.ticker import NullLocator, PercentFormatter
 
 from marginbench.datasets import names
 
 from ..store.records import Rung
-from . import claims, formatting, geometry, notes
+from . import claims, convergence, formatting, geometry, notes
 from .figures import GREY, Gallery, Panel, Pen, Point, spread_out
 from .replicates import Row, parse
 from .summary import HARD, SOFT, Ranking, Summary
@@ -29,6 +31,45 @@ WORST = 100  # a larger error is drawn at this one
 NOT_SWEPT = ("seed", "intercept")  # one makes replicates, the other a formulation
 BAR = {"marker": "", "linestyle": "-", "linewidth": 2.5, "alpha": 0.3, "solid_capstyle": "butt"}
 HOLLOW = {"linestyle": "", "mfc": "white", "mew": 0.8}
+BAND: Any = {"alpha": 0.2, "linewidth": 0, "zorder": 1.5}
+TRACE_MARKERS = 5  # enough to tell lines apart in grey
+ROUNDING = 1e-16  # float64 shows no smaller gap
+GAP = math.nan, math.nan  # breaks a line
+
+
+class Measure(NamedTuple):
+    key: str  # the field of a Rung
+    title: str
+    label: str
+    text: str
+    power: int = 1  # of the error, as which it may shrink
+
+
+class Against(NamedTuple):
+    key: str
+    field: str  # of a Rung
+    label: str
+    unit: int  # of the axis, in one of the field's
+    write: Callable[[float], str]
+
+
+MEASURES = (
+    Measure("error", "Error", "error", "Level dotted lines are the accuracies."),
+    Measure(
+        *("gap", "Objective gap", "relative objective gap"),
+        "The gap is |P − P*| / P*, for an answer's objective P and the proved P*. An answer that"
+        " violates a hard margin can lie below P*.",
+        power=2,
+    ),
+    Measure(
+        *("violation", "Violation", "constraint violation"),
+        "The violation of a hard margin is the largest 1 − y f(x) over the rows.",
+    ),
+)
+AGAINST = (
+    Against("time", "seconds", "time (ms)", 1000, lambda x: f"{formatting.ms(x)} ms"),
+    Against("iterations", "iteration", "iterations", 1, lambda x: f"iteration {x:,.0f}"),
+)
 
 
 class Mark(NamedTuple):
@@ -40,6 +81,10 @@ class Mark(NamedTuple):
     numbers: dict[str, Any]
     reading: str
 
+    @property
+    def middle(self) -> tuple[float, float]:
+        return median(self.xs), median(self.ys)
+
 
 class Plots:
     def __init__(self, summary: Summary, pens: dict[str, Pen]) -> None:
@@ -47,6 +92,8 @@ class Plots:
         self.floor = min(summary.accuracies, default=1) / 1000  # a smaller error is drawn at it
         self.pens_of: dict[Row, list[Pen]] = {}
         self.solvable: dict[str, list[Row]] = {}  # by formulation
+        # Every measure's plot draws on the same ones.
+        self._ladders, self._stages = cache(self._read_ladders), cache(self._fold_ladders)
         for group in summary.groups:
             own = [pens[solver] for solver in group.solvers[:MOST_SOLVERS]]
             self.pens_of |= dict.fromkeys(group.rows, own)
@@ -54,7 +101,8 @@ class Plots:
             self.solvable[group.formulation] = [row for kind in kinds for row in kind.rows]
 
     def timings(self) -> list[Gallery]:
-        return [g for g in (self.profiles(), self.ladders(), self.sweeps()) if g.panels]
+        views = [self.view(measure, against) for measure in MEASURES for against in AGAINST]
+        return [g for g in (self.profiles(), *views, self.sweeps()) if g.panels]
 
     def profiles(self) -> Gallery:
         found = [
@@ -76,31 +124,34 @@ class Plots:
             text += " A problem counts only if every replicate was verified."
         return self._gallery("profiles", "Performance profiles", text, found)
 
-    def ladders(self) -> Gallery:
+    def view(self, measure: Measure, against: Against) -> Gallery:
         def is_climbed(row: Row) -> bool:
-            return sum(len(self._rungs(row, pen)) for pen in self.pens_of[row]) > 1
+            ladders = (ladder for own in self._ladders(row).values() for ladder in own)
+            rungs = (r for ladder in ladders for r in ladder if _has(r, measure.key, against.field))
+            return len(list(islice(rungs, 2))) > 1
 
         climbed = [
             (row, f) for f, rows in self.solvable.items() for row in filter(is_climbed, rows)
         ]
+        shown = _some(climbed, MOST_PANELS)
         found = [
-            (row, row.name, _note(row.proved, formulation), partial(self._ladder, row))
-            for row, formulation in _some(climbed, MOST_PANELS)
+            (row, row.name, _note(row.proved, f), partial(self._progress, row, measure, against))
+            for row, f in shown
         ]
-        text = (
-            "Each line follows a solver as its tolerance tightens, one call a point. Lower and"
-            " further left is better. Level dotted lines are the accuracies. A hollow point is not"
-            " verified at any of them, and its time counts nowhere else. Errors are clipped to"
-            f" between {formatting.power(self.floor)} and {WORST}."
-        )
-        if self.summary.has_replicates:
-            text += (
-                " With seeds, a point is the median of those that tried its tolerance, and its bars"
-                " their range. It is hollow if any replicate failed."
-            )
+        drawn = [
+            (pen, claims.is_trace(ladders[0]), len(ladders) > 1)
+            for row, _ in shown
+            for pen, ladders in self._ladders(row).items()
+            if _has(ladders[0][0], against.field)
+        ]
+        low, high = map(_tick, self._limits(measure))
+        text = _lines_text({kind[1:] for kind in drawn})
+        text += f" {measure.text} Values are clipped to between {low} and {high}."
         if len(found) < len(climbed):
             text += f" {len(found)} of the {len(climbed):,} problems are shown."
-        return self._gallery("error-time", "Error against time", text, found)
+        key, title = f"{measure.key}-{against.key}", f"{measure.title} against {against.key}"
+        gallery = self._gallery(key, title, text, found)
+        return replace(gallery, pens=self._in_order({pen for pen, *_ in drawn}), is_view=True)
 
     def sweeps(self) -> Gallery:
         found = [
@@ -186,49 +237,55 @@ class Plots:
         ax.grid()
         return points
 
-    def _rungs(self, row: Row, pen: Pen) -> list[list[Rung]]:
-        """For each rung, from loose to tight, the replicates' calls that gave a hyperplane."""
-        found = defaultdict(list)
-        for cells in self.summary.trials(row, pen.name):
-            for tol, rungs in groupby(claims.ladder(cells), lambda rung: rung.tol):
-                for k, rung in enumerate(rungs):  # several at one tolerance stay apart
-                    if rung.error is not None and rung.seconds > 0:
-                        found[-tol, k].append(rung)
-        return [found[key] for key in sorted(found)]
+    def _read_ladders(self, row: Row) -> dict[Pen, list[list[Rung]]]:
+        trials = ((pen, self.summary.trials(row, pen.name)) for pen in self.pens_of[row])
+        return {pen: ladders for pen, own in trials if (ladders := convergence.ladders(own))}
 
-    def _calls(self, row: Row, pen: Pen) -> Iterator[Mark]:
-        entries = self.summary.entries(row, pen.name)
+    def _fold_ladders(self, row: Row, pen: Pen, against: Against) -> list[convergence.Stage]:
+        return convergence.stages(self._ladders(row)[pen], against.field)
+
+    def _limits(self, measure: Measure) -> tuple[float, float]:
+        return max(self.floor**measure.power, ROUNDING), WORST**measure.power
+
+    def _marks(self, row: Row, pen: Pen, measure: Measure, against: Against) -> Iterator[Mark]:
+        entries, (low, high) = self.summary.entries(row, pen.name), self._limits(measure)
         passed = max((e.accuracy for e in entries if e.verified == e.planned), default=-1)
-        for rungs in self._rungs(row, pen):
-            seconds, errors = [r.seconds for r in rungs], [r.error or 0 for r in rungs]
-            tol, is_verified, planned = rungs[0].tol, max(errors) <= passed, entries[0].planned
-            numbers = {"tol": tol, **_band("seconds", seconds), **_band("error", errors)}
-            numbers |= {"verified": is_verified, "calls": len(rungs), "replicates": planned}
-            reading = (
-                f"{formatting.ms(median(seconds))} ms, error {formatting.power(median(errors))},"
-                f" tol {formatting.power(tol)}"
+        planned, key = entries[0].planned, measure.key
+        for rungs, at, running in self._stages(row, pen, against):
+            if not (values := [v for r in rungs if (v := getattr(r, key)) is not None]):
+                continue
+            sizes, errors = list(map(abs, values)), [r.error or 0 for r in rungs]
+            said = [f"{key} {'−' * (max(values) < 0)}{formatting.power(median(sizes))}"]
+            if at is None:
+                xs, calls, error = [r.seconds for r in rungs], len(rungs), max(errors)
+                said.append(f"tol {formatting.power(rungs[0].tol)}")
+            else:
+                xs, calls, error = [at], running, median(errors)
+            said += [f"{calls} of {planned} seeds"] * (planned > 1)
+            numbers = {"tol": rungs[0].tol or None, **_band(against.field, xs), **_band(key, sizes)}
+            numbers |= {"negative": sum(v < 0 for v in values)} if key == "gap" else {}
+            numbers |= {"verified": error <= passed, "calls": calls, "replicates": planned}
+            yield Mark(
+                [against.unit * x for x in xs],
+                np.clip(sizes, low, high).tolist(),
+                error <= passed,
+                numbers,
+                ", ".join([against.write(median(xs)), *said]),
             )
-            reading += f", {len(rungs)} of {planned} seeds" * (planned > 1)
-            clipped = [min(max(error, self.floor), WORST) for error in errors]
-            yield Mark([1000 * t for t in seconds], clipped, is_verified, numbers, reading)
 
-    def _ladder(self, row: Row, ax: Axes) -> list[Point]:
-        lines = {pen: list(self._calls(row, pen)) for pen in self.pens_of[row]}
-        points = _draw(ax, lines)
-        for accuracy in self.summary.accuracies:
+    def _progress(self, row: Row, measure: Measure, against: Against, ax: Axes) -> list[Point]:
+        ladders = self._ladders(row)
+        lines = {pen: list(self._marks(row, pen, measure, against)) for pen in ladders}
+        points = _draw(ax, lines, {pen for pen in lines if claims.is_trace(ladders[pen][0])})
+        levels = self.summary.accuracies if measure.key == "error" else []
+        for accuracy in levels:
             ax.axhline(accuracy, color=GREY, linewidth=0.8, linestyle=":", zorder=1)
-        ax.set(xlabel="time (ms)", ylabel="error")
+        ax.set(xlabel=against.label, ylabel=measure.label)
         ax.yaxis.labelpad = 0
-        times = [x for marks in lines.values() for mark in marks for x in mark.xs]
-        errors = [y for marks in lines.values() for mark in marks for y in mark.ys]
-        errors += self.summary.accuracies
-        _logarithmic(ax.xaxis, min(times), max(times))
-        _logarithmic(
-            ax.yaxis,
-            min(errors),
-            max(errors),
-            write=lambda t: formatting.power(t) if t < 1 else f"{t:g}",
-        )
+        xs = [x for marks in lines.values() for mark in marks for x in mark.xs]
+        ys = [y for marks in lines.values() for mark in marks for y in mark.ys] + levels
+        _logarithmic(ax.xaxis, min(xs), max(xs))
+        _logarithmic(ax.yaxis, min(ys), max(ys), write=_tick)
         return points
 
     def _sweep(self, key: str, rows: dict[float, Row], accuracy: float, ax: Axes) -> list[Point]:
@@ -255,25 +312,72 @@ class Plots:
         return points
 
 
-def _draw(ax: Axes, lines: Mapping[Pen, Sequence[Mark | None]]) -> list[Point]:
-    """Each solver's line, in which None is a gap, with bars for the range of the replicates."""
-    points, gap = [], (math.nan, math.nan)
+def _draw(
+    ax: Axes, lines: Mapping[Pen, Sequence[Mark | None]], traces: Container[Pen] = ()
+) -> list[Point]:
+    """Each solver's line, in which None is a gap, with the range of its replicates."""
+    points = []
     for place, (pen, marks) in enumerate(lines.items()):
-        path = [(median(m.xs), median(m.ys)) if m else gap for m in marks]
-        bars, look = [], _look(pen, place)
-        for mark, (x, y) in zip(marks, path, strict=True):
-            if mark:
-                points.append(Point(x, y, pen.name, mark.numbers, mark.reading, pen))
-                bars += [(min(mark.xs), y), (max(mark.xs), y), gap] * (len(mark.xs) > 1)
-                bars += [(x, min(mark.ys)), (x, max(mark.ys)), gap] * (len(mark.ys) > 1)
-        if bars:
-            ax.plot(*np.transpose(bars), **look | BAR)
-        if any(marks):
-            filled = [bool(m and m.is_verified) for m in marks]
-            ax.plot(*np.transpose(path), **look, markevery=filled)
-        if hollow := [k for k, m in enumerate(marks) if m and not m.is_verified]:
-            ax.plot(*np.transpose(path), **look | HOLLOW, markevery=hollow)
+        if not (present := [mark for mark in marks if mark]):
+            continue
+        points += [Point(*m.middle, pen.name, m.numbers, m.reading, pen) for m in present]
+        look, marked = _look(pen, place), range(len(marks))
+        if pen in traces:
+            _shade(ax, present, look)
+            # Once most replicates have stopped, their median would look like a stall.
+            marks = [m for m in present if 2 * m.numbers["calls"] >= len(m.ys)] or present[:1]
+            marked = range(len(marks) - 1, -1, -math.ceil(len(marks) / TRACE_MARKERS))
+        else:
+            _bars(ax, present, look)
+        path = np.transpose([mark.middle if mark else GAP for mark in marks])
+        is_filled = {k: mark.is_verified for k in marked if (mark := marks[k])}
+        ax.plot(*path, **look, markevery=[k for k in is_filled if is_filled[k]])
+        if hollow := [k for k in is_filled if not is_filled[k]]:
+            ax.plot(*path, **look | HOLLOW, markevery=hollow)
     return points
+
+
+def _bars(ax: Axes, marks: list[Mark], look: Any) -> None:
+    bars = []
+    for mark in marks:
+        x, y = mark.middle
+        bars += [(min(mark.xs), y), (max(mark.xs), y), GAP] * (len(mark.xs) > 1)
+        bars += [(x, min(mark.ys)), (x, max(mark.ys)), GAP] * (len(mark.ys) > 1)
+    if bars:
+        ax.plot(*np.transpose(bars), **look | BAR)
+
+
+def _shade(ax: Axes, marks: list[Mark], look: Any) -> None:
+    if any(mark.ys[1:] for mark in marks):
+        outline = [(m.xs[0], min(m.ys)) for m in marks] + [
+            (m.xs[0], max(m.ys)) for m in marks[::-1]
+        ]
+        ax.add_artist(Polygon(outline, color=look["color"], gid=look["gid"], **BAND))
+
+
+def _lines_text(kinds: set[tuple[bool, bool]]) -> str:
+    """How to read the lines. `kinds` has whether each is a trace, and whether it has replicates."""
+    has = {is_trace for is_trace, _ in kinds}
+    parts = ["through its iterates"] * (True in has)
+    parts += ["as its tolerance tightens, one call a point"] * (False in has)
+    text = (
+        f"Each line follows a solver {', or '.join(parts)}. Lower and further left is better."
+        " A hollow point is not verified at any accuracy, and its time counts nowhere else."
+    )
+    if ranges := ["a band"] * ((True, True) in kinds) + ["bars"] * ((False, True) in kinds):
+        text += (
+            f" With seeds a line is their median, with {' or '.join(ranges)} for their range, and"
+            " is hollow if any failed."
+        )
+    return text
+
+
+def _tick(value: float) -> str:
+    return formatting.power(value) if value < 1 else f"{value:g}"
+
+
+def _has(rung: Rung, *fields: str) -> bool:
+    return all(getattr(rung, field) is not None for field in fields)
 
 
 def profile(summary: Summary, ranking: Ranking, solver: str) -> list[float]:

@@ -87,10 +87,16 @@ class Entry:
     @property
     def tally(self) -> str:
         """Such as "3/3" or "2/3, 1 failed": how many were verified, and the worst of the rest."""
-        text = f"{self.verified}/{self.planned}" if self.planned > 1 else ""
+        is_skipped = all(c.verdict is Verdict.SKIPPED for c in self.cells)
+        text = f"{self.verified}/{self.planned}" if self.planned > 1 and not is_skipped else ""
         if self.times and self.verdict is not Verdict.VERIFIED:
             text += f", {sum(c.verdict is self.verdict for c in self.cells)} {self.verdict}"
         return text
+
+    @property
+    def test(self) -> str:
+        """The share of held-out rows that its answers get right."""
+        return formatting.percent(c.test_accuracy for c in self.cells)
 
     def largest(self, measure: str) -> Any:
         """Of a field of its cells, such as the error."""

@@ -150,6 +150,10 @@ class Summary:
         return len(self.rows) < len(self.problems) or any(s[1:] for s in self.seeds.values())
 
     @cached_property
+    def has_tests(self) -> bool:
+        return any(cell.test_accuracy is not None for cell in self.run.cells)
+
+    @cached_property
     def false_claims(self) -> dict[str, dict[Row, list[tuple[Cell, str]]]]:
         """By solver, most first, and by problem: a cell of each such replicate, and its fault."""
         found: dict[str, dict[Row, list[tuple[Cell, str]]]] = defaultdict(dict)

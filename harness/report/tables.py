@@ -11,7 +11,7 @@ from .ranking import Standing, quartiles
 from .replicates import Entry, Row, timed
 from .summary import NO_SOLUTION, Group, Kind, Ranking, Summary
 
-RANGE, TALLY = "range", "seeds"  # label the lines under an entry that has replicates
+UNDER = RANGE, TALLY, TEST = "range", "seeds", "test"  # label the lines under an entry
 
 
 class Best(str):
@@ -97,7 +97,7 @@ def grids(summary: Summary, group: Group, kind: Kind, width: int) -> list[Table]
 
 
 def grid_lines(summary: Summary, row: Row, solvers: list[str], accuracy: float) -> list[list[str]]:
-    """A label and the solvers' entries and, if there are replicates, their ranges and tallies."""
+    """A label and the solvers' entries and, if they have any, their ranges, tallies and tests."""
     entries = [summary.entry(row, solver, accuracy) for solver in solvers]
     times = [
         Best(e.text) if e and summary.is_fastest(row, e) else e.text if e else formatting.NONE
@@ -105,7 +105,9 @@ def grid_lines(summary: Summary, row: Row, solvers: list[str], accuracy: float) 
     ]
     bands = [RANGE, *(e.band if e else "" for e in entries)]
     tallies = [TALLY, *(e.tally if e else "" for e in entries)]
-    return [[formatting.accuracy(accuracy), *times], *(x for x in (bands, tallies) if any(x[1:]))]
+    tests = [TEST, *(e.test if e else "" for e in entries)]
+    more = (line for line in (bands, tallies, tests) if any(line[1:]))
+    return [[formatting.accuracy(accuracy), *times], *more]
 
 
 def spread(cell: Cell) -> str:

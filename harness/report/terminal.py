@@ -87,7 +87,8 @@ def _parts(summary: Summary) -> Iterator[RenderableType]:
         seen = (v for v in Verdict if summary.verdicts[v] and v is not Verdict.VERIFIED)
         key += f" No time: {', '.join(f'{SHORT[v]} = {v}' for v in seen if v != SHORT[v].lower())}."
     if summary.run.cells:
-        texts = key.removesuffix(" No time: ."), notes.replicates(summary), notes.solvers(summary)
+        texts = [key.removesuffix(" No time: ."), notes.replicates(summary)]
+        texts += [notes.held_out(summary), notes.solvers(summary)]
         yield from (Text(formatting.plain(text), "dim") for text in texts if text)
     for group in summary.groups:
         yield from _answer(group, is_named=not summary.is_default)
@@ -103,12 +104,13 @@ def _layout(summary: Summary, group: Group) -> list[Columns]:
             text
             for row in group.rows
             for e in summary.entries(row, solver)
-            for text in (e.text, e.band, e.tally)
+            for text in (e.text, e.band, e.tally, e.test)
         }
         for solver in group.solvers
     }
     labels = [*map(formatting.accuracy, summary.accuracies)]
     labels += [tables.RANGE, tables.TALLY] * summary.has_replicates
+    labels += [tables.TEST] * summary.has_tests
     for most in range(min(len(texts), WIDTH // 5), 0, -1):
         for is_short in (False, True):
             indent = max(map(len, labels)) + (not is_short) * 2
@@ -144,11 +146,21 @@ def _section(summary: Summary, kind: Kind, columns: Columns) -> Iterator[Text]:
     for k in range(max(map(len, columns.heads))):
         yield columns.line("", [Text("".join(head[k : k + 1]), "bold") for head in columns.heads])
     for row in kind.rows:
-        name, proved = Text(formatting.plain(row.name), "cyan"), row.proved
-        yield name + Text(" " * max(2, WIDTH - name.cell_len - len(proved)) + proved, "default")
+        yield from _heading(row)
         if row.has_cells:
             yield from _lines(summary, row, columns)
     yield Text()
+
+
+def _heading(row: Row) -> Iterator[Text]:
+    """Its name, folded after a comma, and at the right what was proved."""
+    lines, proved = [""], row.proved
+    for part in re.split("(?<=,)", formatting.plain(row.name)):
+        lines += [""] * bool(lines[-1] and cell_len(lines[-1] + part) > WIDTH)
+        lines[-1] += part
+    lines += [""] * (cell_len(f"{lines[-1]}  {proved}") > WIDTH)
+    *full, last = (Text(line, "cyan") for line in lines)
+    yield from (*full, last + Text(proved.rjust(WIDTH - last.cell_len), "default"))
 
 
 def _lines(summary: Summary, row: Row, columns: Columns) -> Iterator[Text]:

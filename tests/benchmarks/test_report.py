@@ -11,6 +11,7 @@ made = runpy.run_path(str(Path(__file__).parents[1] / "harness/report/report_run
 RUNS = {
     "plain": lambda scale: made["busy_run"](count=128 * scale),
     "seeds": lambda scale: made["mixed_run"](sizes=range(100, 100 + 40 * scale)),
+    "traces": lambda scale: made["traced_run"](12, seeds=46 * scale, solvers="abc"),
 }
 
 
@@ -24,4 +25,7 @@ def test_five_thousand_cells(benchmark, format, kind, scale, tmp_path):
     size = sum(file.stat().st_size for file in tmp_path.rglob("*") if file.is_file())
     benchmark.extra_info["bytes"] = size
     assert size < 5e6 * scale
-    assert f"n={run.problems[-1].n}," in (tmp_path / "report").read_text()
+    assert (
+        run.problems[-1].name.partition(",")[0].rpartition("[")[2]
+        in (tmp_path / "report").read_text()
+    )

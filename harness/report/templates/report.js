@@ -5,7 +5,7 @@ const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const isPlain = (event) => !(event.altKey || event.ctrlKey || event.metaKey);
 
-// The view. The controls and the grids are both set from it, and Back and Reload restore it.
+// The view. The controls, the grids and the plots are all set from it, and Back and Reload restore it.
 
 const verdicts = document.getElementById("verdicts");
 const inputs = all(".controls input");
@@ -18,6 +18,7 @@ function show() {
   history.replaceState(view, "");
   for (const input of inputs) input.checked = input.value === view[input.name];
   verdicts.dataset.show = view.show;
+  for (const part of all("[data-plot]")) part.classList.toggle("away", part.dataset.plot !== view.plot);
   for (const part of all("[data-accuracy]")) {
     part.classList.toggle("away", part.dataset.accuracy !== view.accuracy);
     all(".grid", part).forEach((grid, place) => view.sorts[place] && sort(grid, ...view.sorts[place]));
@@ -45,7 +46,7 @@ function sortBy(heading) {
   show();
 }
 
-verdicts.addEventListener("change", ({ target }) => {
+document.addEventListener("change", ({ target }) => {
   view[target.name] = target.value;
   show();
 });
@@ -79,6 +80,7 @@ function describe(cell) {
     Error: shown(cell, "error"),
     "Peak memory": shown(cell, "memory"),
     "Margin found": shown(cell, "margin"),
+    "Held-out accuracy": shown(cell, "test"),
     Proved: problem.lastChild.textContent,
   };
   const list = element("dl");

@@ -62,7 +62,10 @@ def busy_run(solvers=None, count=4):
         for k, solver in enumerate(solvers or SOLVERS.split()):
             seconds = 1e-4 * 1.8 ** (k % 13) * rng.uniform(1, 4)
             errors = 10.0 ** -np.cumsum(rng.uniform(0, 1.5, 12))
-            ladder = [Rung(0.1**j, seconds * j, e) for j, e in enumerate(errors.tolist(), 1)]
+            ladder = [
+                Rung(0.1**j, seconds * j, e, True, e / 2, None if problem.C else e / 3)
+                for j, e in enumerate(errors.tolist(), 1)
+            ]
             for accuracy in ACCURACIES:
                 more = {"error": accuracy / 3, "margin": 0.50000012, "peak_bytes": 1_234_567}
                 more |= {"ladder": ladder, "converged": True}
@@ -111,4 +114,27 @@ def mixed_run(sizes=(100, 1000)):
             elif solver == "smo" and seed == 2:
                 more["reason"] = "a repeat missed at tol = 0.1"
             cells.append(cell_of(problem, solver, result, accuracy, **more))
+    return run_of(problems, cells)
+
+
+def trace(iterations, pace=1e-3, rate=0.5):
+    """Each iterate takes `pace` seconds and cuts the error by `rate`. All violate the margin."""
+    return [
+        Rung(0.0, pace * k, rate**k, True, -(rate ** (2 * k)), rate**k / 4, k) for k in iterations
+    ]
+
+
+def traced_run(count=1, seeds=3, solvers=("yields",)):
+    """Hard margins with held-out rows, seeds of solvers that yield, and one with a ladder."""
+    problems = [problem_of(f"p{k}.csv", test_accuracy=0.9) for k in range(count)]
+    ladder = [Rung(10.0**-k, 0.002 * k, 10.0**-k, True, 10.0**-k, 0.0) for k in (2, 4, 7)]
+    cells = []
+    for problem, accuracy in product(problems, ACCURACIES):
+        more = {"ladder": ladder, "test_accuracy": 0.9}
+        cells.append(cell_of(problem, "climbs", 0.014, accuracy, **more))
+        for solver, seed in product(solvers, range(seeds)):
+            rungs = trace(range(1, 61), 1e-3 * (1 + seed), 0.79)
+            more = {"ladder": rungs, "test_accuracy": 0.9 - accuracy * (1 + seed % 3)}
+            seconds = next(rung.seconds for rung in rungs if rung.error <= accuracy)
+            cells.append(cell_of(problem, f"{solver}[seed={seed}]", seconds, accuracy, **more))
     return run_of(problems, cells)

@@ -339,3 +339,17 @@ def test_names_stay_text(visit):
     assert page.inner_text("#reading p").startswith(f"{name}: 1.00 ms")
     assert page.inner_text("#geometry figcaption b") == name
     assert page.locator("img, script").count() == 1
+
+
+def test_one_view_of_convergence_shows_at_a_time_and_reads_out_its_values(visit):
+    page = visit(made.traced_run())
+    assert page.locator("[data-plot]:visible h3").all_inner_texts() == ["Error against time"]
+    page.get_by_label("objective gap against iterations").check()
+    page.reload()
+    page.locator("[data-plot]:visible figure").press("ArrowRight")
+    assert page.inner_text("#reading") == "yields: iteration 3, gap −2.4e-1, 3 of 3 seeds"
+
+    page.get_by_label("test", exact=True).check()
+    assert page.locator(".grid td .test:visible").all_inner_texts() == ["90.00%", "89.80%"]
+    page.locator(".grid td:visible").last.click()
+    assert "Held-out accuracy\n89.80%" in page.inner_text("#cell")

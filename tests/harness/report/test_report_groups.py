@@ -145,3 +145,15 @@ def test_a_seed_that_a_solver_has_not_reached_is_neither_ranked_nor_verified():
     summary = Summary(run_of(SEEDS, {"slow": (1, 1, 1), "fast": (0.1, 0.1)}, planned=6))
     assert order(summary.rankings[0]) == [("fast", 1), ("slow", 2)]
     assert summary.entry(summary.rows[0], "fast", 1e-3).tally == "2/3"
+
+
+def test_a_solver_that_is_skipped_on_every_seed_has_no_tally():
+    summary = Summary(run_of(SEEDS, {"s": [Verdict.SKIPPED] * 3, "t": [Verdict.FAILED] * 3}))
+    assert [summary.entry(summary.rows[0], s, 1e-3).tally for s in "st"] == ["", "0/3"]
+
+
+def test_the_terminal_folds_a_long_name_at_a_comma_and_keeps_the_proof_whole(capsys):
+    start, end = f"p[a={'x' * 60},", f"b={'y' * 90}]"
+    render(run_of([made.problem_of(start + end)], {"s": [1]}), "terminal")
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[2:5] == [start, end, "optimal, margin 0.5".rjust(100)]
