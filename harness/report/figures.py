@@ -137,9 +137,12 @@ class Panel:
     draw: Callable[[Axes], list[Point]]
     key: Key = ()  # what a legend needs besides the pens
 
-    def svg(self) -> tuple[str, list[Any]]:
-        """Markup for a page, which sets the title and the note, and what it can read out."""
-        with rc_context(STYLE | {"svg.fonttype": "none"}):
+    def svg(self, gallery: str) -> tuple[str, list[Any]]:
+        """Markup for a page, which sets the title and the note, and what it can read out.
+
+        Its ids are its gallery's own: a browser ignores a clip path in a view that is hidden.
+        """
+        with rc_context(STYLE | {"svg.fonttype": "none", "svg.hashsalt": gallery}):
             figure = Figure((WIDTH, HEIGHT))
             points = self.draw(ax := figure.add_axes(BOX))
             figure.savefig(buffer := io.StringIO(), format="svg")

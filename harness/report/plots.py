@@ -281,11 +281,11 @@ class Plots:
         for accuracy in levels:
             ax.axhline(accuracy, color=GREY, linewidth=0.8, linestyle=":", zorder=1)
         ax.set(xlabel=against.label, ylabel=measure.label)
-        ax.yaxis.labelpad = 0
+        ax.yaxis.labelpad = 2
         xs = [x for marks in lines.values() for mark in marks for x in mark.xs]
         ys = [y for marks in lines.values() for mark in marks for y in mark.ys] + levels
-        _logarithmic(ax.xaxis, min(xs), max(xs))
-        _logarithmic(ax.yaxis, min(ys), max(ys), write=_tick)
+        _logarithmic(ax.xaxis, min(xs, default=1), max(xs, default=1))
+        _logarithmic(ax.yaxis, min(ys, default=1), max(ys, default=1), write=_tick)
         return points
 
     def _sweep(self, key: str, rows: dict[float, Row], accuracy: float, ax: Axes) -> list[Point]:

@@ -1,6 +1,7 @@
 """The plots of error, gap and violation, and held-out accuracy."""
 
 import csv
+import re
 import runpy
 from pathlib import Path
 from types import SimpleNamespace
@@ -94,6 +95,13 @@ def test_a_paper_gets_each_view_with_its_numbers_and_loses_stale_ones(tmp_path):
 
     render(run_of(), out=tmp_path / "a.tex")
     assert {file.stem[:3] for file in (tmp_path / "a-figures").iterdir()} == {"why"}
+
+
+def test_no_plot_is_clipped_by_a_path_in_a_view_that_may_be_hidden(capsys):
+    render(made.traced_run(), "html")
+    galleries = capsys.readouterr().out.split('<div class="gallery">')[1:]
+    ids = [name for text in galleries for name in set(re.findall(r'<clipPath id="(\w+)"', text))]
+    assert len(ids) == len(set(ids)) > len(VIEWS)
 
 
 def test_markdown_shows_one_view_and_folds_the_others(tmp_path):
