@@ -12,7 +12,7 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[peers,cluster,dev]'
-	@# mypy has to see the three folders under their installed name.
+	@# mypy and import-linter have to see the three folders under their installed name.
 	mkdir -p .venv/typed/marginbench
 	ln -sfn ../../../datasets ../../../solvers ../../../harness .venv/typed/marginbench/
 	$(BIN)/python -m marginbench.solvers.numerics
@@ -25,6 +25,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	MYPYPATH=.venv/typed $(BIN)/mypy -p marginbench
+	PYTHONPATH=.venv/typed $(BIN)/lint-imports --no-cache
 
 # Guard a solver: `make baseline`, change it, `make regress`. An empty SOLVER means the suite's.
 SUITE ?= quick
@@ -51,21 +52,29 @@ alarms: install
 many-cells: install
 	$(BIN)/python tests/long/many_cells.py
 
-# The figures in docs/performance.md. TARGETS are suites, and data files to solve at C = 1.
-TARGETS ?= large
+# The figures in docs/performance.md. DATA is a folder of data files.
+DATA ?=
+CONTESTS ?=
 SEED ?= 0
-JOBS ?= 1
+WITH_DATA = $(if $(DATA),--data '$(DATA)')
+ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: ratios microbenchmarks sweep clean
+.PHONY: ratios proofs fidelity microbenchmarks sweep clean
 
 ratios: install
-	$(BIN)/python tests/long/ratios.py $(TARGETS) --seed $(SEED) --jobs $(JOBS) --out results/ratios
+	$(ONE_THREAD) $(BIN)/python tests/long/ratios.py $(CONTESTS) $(WITH_DATA) --seed $(SEED)
+
+proofs: install
+	$(ONE_THREAD) $(BIN)/python tests/long/proofs.py $(WITH_DATA) $(if $(MAKER),--maker '$(MAKER)')
+
+fidelity: install
+	$(ONE_THREAD) $(BIN)/python tests/long/fidelity.py
 
 microbenchmarks: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest tests/benchmarks/*.py --capture=no
+	$(ONE_THREAD) $(BIN)/pytest tests/benchmarks/*.py --capture=no
 
 sweep: install
-	OMP_NUM_THREADS=1 $(BIN)/python tests/long/sweep.py
+	$(ONE_THREAD) $(BIN)/python tests/long/sweep.py
 
 .PHONY: lowest
 

@@ -97,7 +97,7 @@ def standardised(solve: Callable[..., Answer]) -> Callable[..., Answer]:
     def scaled(problem: Problem, tol: float, raw: bool = False, **options: Any) -> Answer:
         if not raw and problem.is_sparse and problem.X.nnz >= FULL * problem.n * problem.d:
             problem = problem.in_units(problem.X.toarray())
-        scaling = Scaling(counted(problem), raw)
+        scaling = Scaling(plainly_weighted(problem), raw)
         return scaling.restore(solve(scaling.standardised(), tol, **options))
 
     return with_switch(scaled, "raw")
@@ -111,16 +111,16 @@ def with_switch(wrapper: Callable[..., Answer], name: str) -> Callable[..., Answ
     return wrapper
 
 
-def counted(problem: Problem) -> Problem:
+def plainly_weighted(problem: Problem) -> Problem:
     """The rows that count, with one weight each, or none under a hard margin.
 
     Libraries treat a weight of 0 oddly: LIBSVM renumbers the rows, and a dual divides by it.
     """
     if not problem.is_weighted:
         return problem
-    weights = problem.weights
-    plain = problem.replace(sample_weight=None if problem.is_hard else weights, class_weight=None)
-    return plain if weights.all() else plain.take(weights > 0)
+    problem = problem.counted()
+    weights = None if problem.is_hard else problem.weights
+    return problem.replace(sample_weight=weights, class_weight=None)
 
 
 def _largest(problem: Problem) -> float:

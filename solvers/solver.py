@@ -41,7 +41,9 @@ class Solver:
     redeclare: Callable[[dict[str, Any]], dict[str, Any]] | None = None
     refusal: str = ""  # why it is no linear SVM, unless its options make it one
     stage: Callable[[Problem], None] | None = None  # our own untimed work before its calls
-    transform: Callable[[Problem], Any] | None = None  # the X that a Pipeline's last step sees
+    transform: Callable[[Problem], Any] | None = (
+        None  # the problem that a Pipeline's last step sees
+    )
     steps: str = ""  # what that transform is called
 
     def __call__(self, problem: Problem, tol: float = 1e-6) -> Answer:

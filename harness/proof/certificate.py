@@ -103,7 +103,7 @@ def restore(problem: Problem, stored: Stored) -> Certificate:
     if stored.weighted and problem.sample_weight is None:
         raise Refused("it is for weighted rows; give --sample-weight")
     if stored.digest != problem.digest:
-        raise Refused("it is for other data or weights: the hash differs")
+        raise Refused("it is for other data, weights or --scale: the hash differs")
     if stored.outcome is Outcome.ONE_CLASS:
         return Certificate()
     rows, bound = np.array(stored.rows, int), np.array(stored.bound, int)

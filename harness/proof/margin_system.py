@@ -9,6 +9,7 @@ solution only fails to verify.
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from flint import fmpq, fmpq_mat
@@ -61,7 +62,7 @@ class MarginSystem:
     def _refined(
         self, g: Array, s: fmpq, t: Array, noise: fmpq, w: Array, beta: Array
     ) -> tuple[Array, fmpq, Array] | None:
-        """In fixed point, as integers add several times as fast as fractions. None if it is stuck."""
+        """In fixed point, as integers add far faster than fractions. None if it is stuck."""
         is_free, length = self.data.is_free, self.data.length
         largest = max(length**2, fmpq(1), *([] if self.diag is None else [max(self.diag)]))
         point = _bits(noise / largest) - GUARD
@@ -124,7 +125,7 @@ class MarginSystem:
 
 _floor = np.frompyfunc(lambda q: int(q.floor()), 1, 1)
 _parts = np.frompyfunc(lambda q: (int(q.p), int(q.q)), 1, 2)
-_whole = np.frompyfunc(int, 1, 1)
+_whole: Any = np.frompyfunc(int, 1, 1)
 
 
 def _bits(q: fmpq) -> int:

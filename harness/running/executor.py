@@ -99,7 +99,8 @@ class Executor:
         try:
             return self.workers[pipeline.name].transformed(problem)
         except Failure as failure:
-            raise Unchecked(f"the earlier steps of {pipeline.name} failed: {failure}") from None
+            said = privacy.without_entries(failure.reason, problem)
+            raise Unchecked(f"the earlier steps of {pipeline.name} failed: {said}") from None
 
     def _proved(self, record: ProblemRecord, optimum: Optimum) -> ProblemRecord:
         record = replace(record, outcome=optimum.outcome, test_accuracy=optimum.test_accuracy)

@@ -14,7 +14,7 @@ import numpy as np
 from marginbench.datasets.problem import Problem
 
 from ..answer import Answer
-from ..scaling import counted, with_switch
+from ..scaling import plainly_weighted, with_switch
 
 # Sizes are in rows for each column, plus SPARE. On tall separable data, times were within a
 # factor of two for FIRST and BATCH from 2 to 8, and for KEEP from 0.1 to 0.5.
@@ -35,7 +35,7 @@ def with_working_set(solve: Callable[..., Answer]) -> Callable[..., Answer]:
     def solving(problem: Problem, tol: float, working_set: bool = False, **options: Any) -> Answer:
         if not working_set:
             return solve(problem, tol, **options)
-        return _generate(lambda part: solve(part, tol, **options), counted(problem), tol)
+        return _generate(lambda part: solve(part, tol, **options), plainly_weighted(problem), tol)
 
     return with_switch(solving, "working_set")
 

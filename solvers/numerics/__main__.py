@@ -1,19 +1,25 @@
-"""Compile our solvers into numba's cache, which otherwise happens on their first use."""
-
-import numpy as np
+"""Compile our solvers into numba's cache, which otherwise happens as each method is first used."""
 
 from marginbench.datasets import generate
 
 from .. import get
-from .rows import rows_of
-from .seidel import relax
+from . import seidel, working
+from .program import program_of
 
-# Between them they reach every compiled method.
-PROBLEMS = ["separable", "noisy[n=9000]", "wide", "sparse", "binary[d=150]", "zero-w[C=1e6]"]
+# Between them they reach the methods that problems choose by their shape.
+PROBLEMS = ["separable", "noisy[n=9000]", "wide", "sparse[n=2000,d=5000]", "binary[d=150]"]
 
-if __name__ == "__main__":
+
+def compile_all() -> None:
     for name in "exact", "smo", "sgd":
-        print(f"compiling {name}", flush=True)
         for problem in PROBLEMS:
             get(name)(generate(problem), 0.1)
-    relax(rows_of(np.eye(2)), 0.0, *np.ones((3, 2)), 0.1)  # which only the proof uses
+    P = program_of(generate("noisy[n=3,d=2]"), 1.0)
+    ones = abs(P.y)
+    working.precise_pull(P, ones, ones)
+    seidel.relax(P.X, 0.0, ones, ones, ones, 0.1)
+
+
+if __name__ == "__main__":
+    print("compiling the solvers", flush=True)
+    compile_all()

@@ -51,34 +51,47 @@ class Pivoted(NamedTuple):
     ray: Array
     pivots: int
     rank: int  # of the basis
+    noise: float  # the violation that rounding explains
 
 
-def pivot(P: Program, centre: Array, beta: Array, first: Array) -> Pivoted:
-    """Improve β in place, trying the rows `first` as the basis. There must be no diagonal term."""
+def pivot(P: Program, centre: Array, beta: Array, first: Array, pool: Array) -> Pivoted:
+    """Improve β in place on the pool's rows, or on all if it is empty. There must be no diagonal.
+
+    The rows `first` are tried as the basis.
+    """
     n, D = P.X.n, P.X.d + 1
     S = State(P, centre, beta, np.zeros((LINES, D)), np.zeros(n), qr.empty(n, D))
     size = min(n, PRICED * min(n, D) + SPARE)
-    status, b, pivots = _optimise(S, working_set(n, size), size, first)
-    return Pivoted(status, S.vectors[Z, :-1], b, S.ray, pivots, int(S.B.size[0]) + (not P.lift))
+    status, b, noise, pivots = _optimise(S, working_set(n, size), size, first, pool)
+    return Pivoted(
+        status, S.vectors[Z, :-1], b, S.ray, pivots, int(S.B.size[0]) + (not P.lift), noise
+    )
 
 
 @compiled
-def _optimise(S: State, W: WorkingSet, size: int, first: Array) -> tuple[int, float, int]:
+def _optimise(
+    S: State, W: WorkingSet, size: int, first: Array, pool: Array
+) -> tuple[int, float, float, int]:
     _start(S, first)
     z, patience, pivots = S.vectors[Z], 1.0, 0
     for _ in range(ROUNDS + SWEEPS * S.P.X.n // size):
         _settle(S)
         noise, b = patience * _noise(S), _intercept(S)
-        worst = refill(W, S.P, S.beta, z, b, first[:0], size, size // 2, noise, 0 * size)
+        worst = refill(W, S.P, S.beta, z, b, pool, size, size // 2, noise, 0 * size)
         if not worst > noise:
-            return OPTIMAL if noise < TOO_NOISY and np.isfinite(inner(z, z)) else STALLED, b, pivots
+            return (
+                OPTIMAL if noise < TOO_NOISY and np.isfinite(inner(z, z)) else STALLED,
+                b,
+                noise,
+                pivots,
+            )
         if worst * patience < CHASING * noise:  # chasing rounding errors must end
             patience *= 2
         count = _work(S, W.rows[: W.used[0]], W.keys[: W.used[0]], noise)
         if count < 0:
-            return UNBOUNDED, b, pivots
+            return UNBOUNDED, b, noise, pivots
         pivots += count
-    return STALLED, _intercept(S), pivots
+    return STALLED, _intercept(S), np.inf, pivots
 
 
 @loop

@@ -15,7 +15,7 @@ from .conjugate import memory
 from .gram import Gram
 from .jit import compiled
 from .pairs import FAR, optimise_block
-from .pricing import refill, working_set
+from .pricing import ALL, refill, working_set
 from .program import Program, at, balance, is_hard, program_of, residual, spread
 from .rows import Rows, add_row, square
 
@@ -31,7 +31,6 @@ GROWTH, SAMPLE, SAMPLE_PER_COLUMN = 3, 200, 10  # of the samples, and the rows o
 MILD = 3  # C ‖x‖² under which plain steps converge fast
 RISE = 2.5  # of C, from one stage to the next
 DOUBTFUL = 4  # times √(rows × columns): how many are near enough to the margin to change sides
-ALL = np.zeros(0, np.int64)
 
 
 def decompose(problem: Problem, radius: float, tol: float, is_conjugate: bool) -> Answer:

@@ -15,6 +15,7 @@ from .program import Program, row_violation
 from .rows import keep_largest
 
 STRETCH = 64  # rows that are scanned in order
+ALL = np.zeros(0, np.int64)  # the pool of every row
 PRIME = 2654435761  # the stride from one stretch to the next, which mixes sorted classes
 
 
@@ -48,7 +49,7 @@ def refill(
 ) -> float:
     """Keep the `size` worst rows, scanning the pool until `quota` new ones violate by over `tol`.
 
-    An empty pool stands for all rows. The first `pinned` rows stay in their places. Returns the
+    The first `pinned` rows stay in their places. Returns the
     worst violation: if that is within `tol`, the whole pool was scanned.
     """
     rows, keys, count = W.rows, W.keys, W.used[0]

@@ -24,7 +24,8 @@ def relax(
     while True:
         shuffle(order, state)
         worst = 0.0
-        for p, i in enumerate(order):
+        for p in range(X.n):
+            i = order[p]
             prefetch(X, r, order[min(p + AHEAD, X.n - 1)])
             e = r[i] - dot(X, i, u) - lift2 * s - diag[i] * beta[i]
             step, worst = e / curvature[i], max(worst, abs(e))

@@ -20,17 +20,21 @@ from ..answer import Answer
 from ..scaling import Scaling
 from . import active_set
 from .descent import Rival, descend, penalty
-from .newton import ACCURATE, EPS, MAX_ORDER, SHARE, Newton
+from .newton import ACCURATE, EPS, MAX_ORDER, SHARE, VERY_LARGE, Newton
+from .pricing import ALL
 from .program import balance, is_hard, is_squared, program_of
 from .rows import rows_of, sparse_copy
-from .threads import own_threads
+from .threads import in_parts, own_threads
 from .twins import cancelling
+from .working import recruit
 
 TINY_C = 1e-4  # n C ‖x‖², under which rounding in b = ±1 would drown w
 MOSTLY_ZERO, LONG_ROW, GLANCE = 0.12, 100, 16  # so empty and so long, in so many rows: made sparse
 FEW_COLUMNS, FEW_ENTRIES = 64, 1e5  # under either, pivots from cold beat factors on a hard margin
 MAX_FACTOR = 4 * 10**7  # entries of the active set's dense factor
 MAX_AUGMENTED = 1000  # rows for which it can take the squared hinge's diagonal as more columns
+STRIDE = 33  # of its sample on many rows; odd, so that alternating labels are both seen
+SCREENED = 8  # rows of that sample for each column: as near as these, a row is taken in
 CANDIDATES = 4  # rows for each place in its first basis
 
 # Costs, in multiply-adds at the speed of BLAS.
@@ -43,7 +47,7 @@ TALL = 3  # rows for each column, from which the classes overlap as a rule
 
 USEFUL = 0.5  # the violation under which descent's β is a better start than none
 LOOKOUT = 3  # rows within so many times a start's violation are chosen
-SENSITIVITY, SAME = 0.3, 1e-3  # of the scores to log C; and their doubt under the same C
+SENSITIVITY, SAME = 0.2, 1e-3  # of the scores to log C; and their doubt under the same C
 # Scores that spread by less than the first are 0, and by less than the second lost in rounding.
 VANISHING, FAINT = 2e-12, 1e-8
 
@@ -204,7 +208,12 @@ class Strategy:
             if P.is_free:
                 balance(beta, P.y, np.concatenate([inside, (size == P.upper).nonzero()[0]]))
             first = inside[: CANDIDATES * (P.X.d + 1)] if len(inside) else first
-        found = active_set.pivot(P, self.centre, beta, first)
+        is_long = is_hard(P) and len(P.X.values) > VERY_LARGE and P.X.n > SCREENED * STRIDE * P.X.d
+        found = (
+            self._screen(beta, first)
+            if is_long
+            else active_set.pivot(P, self.centre, beta, first, ALL)
+        )
         self.trace.append(Stage("active set", found.pivots))
         if found.status == active_set.UNBOUNDED:
             return Answer.non_separable(), beta, found.ray
@@ -213,6 +222,27 @@ class Strategy:
         if found.status != active_set.OPTIMAL or not is_clear:
             return Answer(found.w, found.b, False), beta, None
         return self._vouched(found.w, found.b, beta), beta, None
+
+    def _screen(self, beta: Array, first: Array) -> active_set.Pivoted:
+        """Pivot on a sample, then on the rows that whole passes find near. Threads share those."""
+        P, pivots = self.P, 0
+        pool, chosen = np.union1d(np.arange(0, P.X.n, STRIDE), first), np.zeros(P.X.n, bool)
+        while True:
+            found = active_set.pivot(P, self.centre, beta, first, pool)
+            found = found._replace(pivots=(pivots := pivots + found.pivots))
+            if found.status != active_set.OPTIMAL:
+                return found
+            z, near = np.append(found.w, found.b / P.lift if P.lift else 0.0), 0.0
+            if not chosen.any():
+                few = pool[:: len(pool) // (SCREENED**3 * P.X.d) + 1]
+                clear = P.y[few] * (self.X[few] @ found.w + found.b) - 1
+                near = float(np.quantile(clear, min(1, SCREENED * P.X.d / len(pool))))
+            size, first = chosen.sum(), beta.nonzero()[0] if beta.any() else first
+            parts = in_parts(recruit, P.X, 1, P, z, 2 * found.noise, near, beta, chosen)
+            if not any(count for count, _ in parts) or chosen.sum() == size:
+                return found
+            chosen[first] = True
+            pool = chosen.nonzero()[0]
 
     def _pivot_augmented(self, tol: float) -> Found:
         """The squared hinge is a hard margin in which each row has a column of its own, √diag."""

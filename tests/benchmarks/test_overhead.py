@@ -23,10 +23,10 @@ def known(problem, tol):
     return Answer(np.array([1.0, 0]), 0.0)
 
 
-def test_one_isolated_call(benchmark):
+def test_one_first_call(benchmark):
     with Worker(known) as worker:
         worker.load(PROBLEM)
-        assert benchmark(worker.call, 1e-6).answer.w.tolist() == [1, 0]
+        assert benchmark(worker.first, 1e-6, 10).answer.w.tolist() == [1, 0]
 
 
 @pytest.mark.parametrize(("solvers", "accuracies"), [(1, [1e-6]), (4, [1e-1, 1e-3, 1e-6])])

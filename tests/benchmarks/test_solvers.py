@@ -10,6 +10,7 @@ from marginbench.solvers import get
 from marginbench.solvers.spec import BUILTIN
 
 ACCURACY = {"smo": 1e-3, "svc": 1e-3, "liblinear": 0.1, "sgd": 0.1, "sklearn-sgd": 0.1}
+ACCURACY |= {"rehline": 0.1, "skglm": 0.1}
 
 
 @pytest.mark.marginbench("separable[n=20,d=2,margin=2]", "overlapping[n=500,d=10,C=0.1]")

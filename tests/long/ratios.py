@@ -1,82 +1,147 @@
-"""Our solvers against their peers, as Markdown. Each contest is one run, which can be resumed."""
+"""Our solvers against their peers, as Markdown: the time to a verified answer, by a run's rules.
 
-from math import inf
+On each problem every peer is tried, to find the fastest. That one and ours then take turns.
+"""
+
+import sys
+from functools import cache
 from pathlib import Path
 from statistics import geometric_mean
+from typing import NamedTuple
 
 import click
 from tabulate import tabulate
 
-from marginbench.harness import run as measure
-from marginbench.harness.store import read_run
-from marginbench.solvers.spec import BUILTIN
+from marginbench.datasets import generate
+from marginbench.datasets.suite import read_suite
+from marginbench.harness import certify
+from marginbench.harness.isolation.imports import Imports
+from marginbench.harness.isolation.worker import Worker
+from marginbench.harness.running.single import evaluate
+from marginbench.harness.running.task import Settings
+from marginbench.harness.running.trial import Subject, Trial
 
-PEERS = [name for name in BUILTIN if name not in ("exact", "smo", "sgd", "sklearn-sgd")]
-SLOW = 0.01  # seconds that the peer must need for a problem to count
-# Ours, its peers, the accuracy, whether hard margins count, and the targets for mean and worst.
-CONTESTS = [
-    ("exact", PEERS, 1e-6, True, 10, 2),
-    ("smo", ["svc"], 1e-3, True, 5, 2),
-    ("sgd", ["sklearn-sgd"], 1e-1, False, 2, 1),
+sys.path.insert(0, str(Path(__file__).parent))
+import public
+
+QP = ["cvxopt", "piqp", "daqp", "quadprog", "clarabel", "highs", "osqp"]
+PEERS, LOOPED = [*QP, "svc"], [f"{name}[working_set]" for name in QP[:4]]
+LIBLINEAR = ["liblinear[method=primal,raw]", "liblinear[method=dual,raw]"]
+LIMIT = 10.0  # seconds for a call
+THREADED = [
+    *(f"{kind}[n=1000000,d=50]" for kind in ("separable", "overlapping")),
+    "overlapping[n=1000000,d=50,loss=squared_hinge,intercept=1]",
+    "unbalanced[n=500000,d=100]",
 ]
 
 
-def charged(cell, limit):
-    """A verified time, or the limit after a timeout. None if it finished and missed."""
-    if cell.verdict == "timeout" and "budget" in cell.reason:  # no call was cut: take its last
-        return cell.ladder[-1].seconds
-    return cell.seconds or (limit if cell.verdict == "timeout" else None)
+class Contest(NamedTuple):
+    ours: str
+    problems: str
+    peers: list[str]
+    accuracy: float
+    against: str = ""
 
 
-def contest(run, ours, peers, accuracy):
-    """A table row for each problem, and the ratios that count, by whether the margin is hard."""
-    cells = {(c.problem, c.solver): c for c in run.cells if c.accuracy == accuracy}
-    rows, ratios, limit = [], {True: [], False: []}, run.settings["timeout"]
-    for problem in run.problems:
-        if problem.outcome != "optimal":
-            continue
-        mine, theirs = cells[problem.name, ours], [cells[problem.name, peer] for peer in peers]
-        # The fastest that was verified; failing that, the one that came nearest.
-        best = min(theirs, key=lambda c: (c.seconds or inf, c.error or inf, c.verdict != "timeout"))
-        time, own = charged(best, limit), mine.seconds or limit  # our own miss costs the limit
-        if time is None or time <= SLOW:
-            note = "peers miss" if time is None else "under 10 ms"
-        else:
-            ratios[problem.C is None].append(time / own)
-            note = f"{'' if best.seconds else '≥ '}{time / own:.1f}"
-            note = note if mine.seconds or best.seconds else "1 (neither)"
-        shown = (f"{c.seconds * 1e3:,.1f}" if c.seconds else c.verdict for c in (mine, best))
-        rows.append([f"`{problem.name}`", *shown, best.solver, note])
-    return rows, [found for found in ratios.values() if found]
+CONTESTS = {
+    "generated": Contest("exact", "generated", PEERS, 1e-6, "the fastest peer"),
+    "looped": Contest("exact", "generated, hard", LOOPED, 1e-6, "the fastest with `working_set`"),
+    "public": Contest("exact", "public, C = 0.01, 1, 100", PEERS, 1e-6, "the fastest peer"),
+    "liblinear": Contest("exact", "public, LinearSVC's", LIBLINEAR, 1e-3, "LIBLINEAR's better"),
+    "smo": Contest("smo", "public", ["svc"], 1e-3),
+    "smo-textbook": Contest("smo[textbook]", "public", ["svc"], 1e-3),
+    "smo-generated": Contest("smo", "generated", ["svc"], 1e-3),
+    "smo-textbook-generated": Contest("smo[textbook]", "generated", ["svc"], 1e-3),
+    "sgd": Contest("sgd", "generated, soft", ["sklearn-sgd"], 1e-1),
+    "sgd-textbook": Contest("sgd[textbook]", "generated, soft", ["sklearn-sgd"], 1e-1),
+    "threads": Contest("exact", "from 50 million entries", ["exact"], 1e-6, "itself on 1 thread"),
+    "threads-small": Contest(
+        "exact", "public, on 2 threads", ["exact"], 1e-6, "itself on 1 thread"
+    ),
+}
 
 
-@click.command()
-@click.argument("targets", nargs=-1, required=True)
-@click.option("--out", type=Path, required=True)
-@click.option("--seed", default=0)
-@click.option("--jobs", default=1)
-def main(targets, out, seed, jobs):
-    """TARGETS are suites, and data files to solve at C = 1."""
-    summary, details = [], []
-    settings = {"seed": seed, "jobs": jobs, "repeats": 3, "budget": 25}
-    if any(Path(t).is_file() and not t.endswith(".toml") for t in targets):
-        settings["C"] = 1
-    for ours, peers, accuracy, has_hard, mean_target, worst_target in CONTESTS:
-        soft = None if has_hard else [f"C={digit}" for digit in range(10)]
-        measure(
-            targets, [ours, *peers], accuracies=accuracy, filter=soft, out=out / ours, **settings
+def problems(kind, folder, suite, seed):
+    if kind.startswith("generated"):
+        for problem in (recipe.build() for recipe in read_suite(suite).recipes(seed)):
+            if not kind.endswith("soft" if problem.is_hard else "hard"):
+                yield problem
+    elif kind.startswith("from"):
+        yield from (generate(name, seed=seed) for name in THREADED)
+    else:
+        changes = {"loss": "squared_hinge", "intercept": 1} if "LinearSVC" in kind else {}
+        for data in public.problems(folder):
+            for C in (0.01, 1, 100) if "C =" in kind else (1,):
+                yield data.replace(C=C, name=f"{data.name}[C={C}]", **changes)
+
+
+imports = cache(Imports)
+worker = cache(lambda spec, threads=1: Worker(spec, imports=imports(threads)))
+screened = {}
+
+
+def fastest(subject, contest):
+    """The peer's spec and cell. If none is verified, one whose call overran."""
+    if (key := (subject.problem.digest, *contest.peers, contest.accuracy)) not in screened:
+        cells, limit = {}, LIMIT
+        for spec in contest.peers:
+            cells[spec] = cell = evaluate(worker(spec), subject, contest.accuracy, limit).cell
+            limit = min(limit, 3 * cell.seconds + 0.05) if cell.seconds else limit
+        screened[key] = min(
+            cells.items(), key=lambda c: (c[1].seconds or 1e9, c[1].verdict != "timeout")
         )
-        rows, ratios = contest(read_run(out / ours), ours, peers, accuracy)
-        against = f"`{peers[0]}`" if len(peers) == 1 else "the fastest peer"
-        columns = 5 if len(peers) > 1 else 4
-        rows = rows if columns == 5 else [row[:3] + row[4:] for row in rows]
-        headers = ["problem", f"{ours} (ms)", "peer (ms)", *["peer"] * (columns - 4), "ratio"]
-        details += [f"### `{ours}` against {against}, at {accuracy:g}", table(rows, headers)]
-        if ratios:
-            mean = geometric_mean(map(geometric_mean, ratios))  # hard and soft count equally
-            found = f"{mean:.1f} ({mean_target})", f"{min(map(min, ratios)):.1f} ({worst_target})"
-            summary.append([f"`{ours}`", against, f"{accuracy:g}", sum(map(len, ratios)), *found])
-    headers = ["ours", "against", "accuracy", "problems", "mean (target)", "worst (target)"]
+    return screened[key]
+
+
+def race(subject, workers, accuracy):
+    settings = Settings((accuracy,), timeout=LIMIT)
+    trials = [Trial(subject, each, [accuracy], settings) for each in workers]
+    for trial in trials:
+        trial.climb()
+    while sum(trial.turn() for trial in trials):
+        pass
+    for each in workers:
+        each.unload()
+    return [trial.cell(accuracy) for trial in trials]
+
+
+def row(problem, contest):
+    """The table's row; the ratio, if it counts; and whether that is only a lower bound."""
+    subject = Subject(problem, certify(problem))
+    spec, theirs = fastest(subject, contest)
+    ours = worker(contest.ours, 2) if spec == contest.ours else worker(contest.ours)
+    mine, *again = race(subject, [ours, *[worker(spec)] * bool(theirs.seconds)], contest.accuracy)
+    theirs = again[0] if again and again[0].seconds else theirs
+    ratio = None
+    if theirs.seconds or (theirs.verdict == "timeout" and mine.seconds):
+        ratio = (theirs.seconds or LIMIT) / (mine.seconds or LIMIT)  # our own miss costs the limit
+    sign = "≥ " if not theirs.seconds else "≤ " if not mine.seconds else ""
+    times = (f"{c.seconds * 1e3:,.2f}" if c.seconds else c.verdict for c in (mine, theirs))
+    line = [f"`{problem.name}`", *times, spec, f"{sign}{ratio:.1f}" if ratio else "not counted"]
+    print(*line, file=sys.stderr, flush=True)
+    return line, ratio, bool(ratio and not theirs.seconds)
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(CONTESTS)))
+@click.option("--data", type=click.Path(exists=True, file_okay=False), help="The public files.")
+@click.option("--suite", default="large", help="The generated problems.")
+@click.option("--seed", default=0)
+def main(names, data, suite, seed):
+    summary, details = [], []
+    for contest in (CONTESTS[name] for name in names or CONTESTS):
+        rows = [row(problem, contest) for problem in problems(contest.problems, data, suite, seed)]
+        if ratios := [ratio for _, ratio, _ in rows if ratio]:
+            against = contest.against or f"`{contest.peers[0]}`"
+            facts = f"`{contest.ours}`", contest.problems, against, f"{contest.accuracy:g}"
+            counts = f"{len(ratios)} of {len(rows)}", sum(is_bound for *_, is_bound in rows)
+            summary.append([*facts, *counts, f"{geometric_mean(ratios):.1f}", f"{min(ratios):.1f}"])
+            headers = "problem", "ours (ms)", "peer (ms)", "peer", "ratio"
+            details += [
+                "### {} on {}, against {}, at {}".format(*facts),
+                table([r[0] for r in rows], headers),
+            ]
+    headers = "ours", "problems", "against", "accuracy", "counted", "lower bounds", "mean", "worst"
     print(table(summary, headers), *details, sep="\n\n")
 
 

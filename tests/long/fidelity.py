@@ -1,0 +1,51 @@
+"""A run's times against a plain loop of direct calls, from 0.1 ms to 1 s."""
+
+import sys
+import time
+from statistics import median
+
+from marginbench.datasets import generate
+from marginbench.harness import run
+from marginbench.solvers import get
+
+SOLVERS = ["exact", "smo", "daqp", "piqp", "cvxopt", "svc"]
+PROBLEMS = [
+    "separable[n=50,d=2]",
+    "overlapping[n=200,d=5]",
+    "wide[n=100,d=1000]",
+    "separable[n=2000,d=20]",
+    "noisy[n=2000,d=20]",
+    "separable[n=20000,d=50]",
+    "overlapping[n=10000,d=100]",
+]
+
+
+def direct(solver, problem, tol):
+    """The median of at least three calls and 0.2 s of them, after one to warm up."""
+    times = []
+    while len(times) < 4 or sum(times[1:]) < 0.2:
+        start = time.perf_counter()
+        solver(problem, tol)
+        times.append(time.perf_counter() - start)
+    return median(times[1:])
+
+
+def main():
+    ratios = []
+    for problem in map(generate, PROBLEMS):
+        for cell in (
+            run(problem, SOLVERS, accuracies=1e-3, timeout=2).dropna(subset="seconds").itertuples()
+        ):
+            true = direct(get(cell.solver), problem, cell.tol)
+            ratios.append(max(cell.seconds / true, true / cell.seconds))
+            print(
+                f"{cell.problem:52}{cell.solver:8}{true * 1e3:9.3f} ms, {cell.seconds / true:.2f}x"
+            )
+    print(
+        f"{len(ratios)} cells: off by {median(ratios):.2f}x in the median, at worst {max(ratios):.2f}x"
+    )
+    sys.exit(median(ratios) > 1.2 or max(ratios) > 2)
+
+
+if __name__ == "__main__":
+    main()
