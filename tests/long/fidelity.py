@@ -41,10 +41,9 @@ def main():
             print(
                 f"{cell.problem:52}{cell.solver:8}{true * 1e3:9.3f} ms, {cell.seconds / true:.2f}x"
             )
-    print(
-        f"{len(ratios)} cells: off by {median(ratios):.2f}x in the median, at worst {max(ratios):.2f}x"
-    )
-    sys.exit(median(ratios) > 1.2 or max(ratios) > 2)
+    usual, worst = median(ratios), max(ratios)
+    print(f"{len(ratios)} cells: off by {usual:.2f}x in the median, at worst {worst:.2f}x")
+    sys.exit(usual > 1.2 or worst > 2)
 
 
 if __name__ == "__main__":

@@ -104,6 +104,16 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_verdicts(dask, tmp_path, 
     wait_for(lambda: not any(process.is_running() for process in orphans))
 
 
+def test_what_a_worker_raises_is_not_taken_for_a_lost_scheduler(dask, monkeypatch):
+    def fails(*_):
+        raise RuntimeError("out of luck")
+
+    monkeypatch.setattr(cluster, "_do", fails)
+    cells = run("separable[n=20]", "exact", scheduler=dask[0])
+    assert set(cells.verdict) == {"unchecked"}
+    assert all("its worker raised RuntimeError('out of luck')" in why for why in cells.reason)
+
+
 def test_an_unreachable_scheduler_is_an_input_error(tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECTING", 0.5)
     with socket.socket() as deaf:

@@ -1,4 +1,4 @@
-"""The run folder. `run-1` was written in format 1, and every later version must open it."""
+"""The run folder. `run-N` was written in format N, and every later version must open it."""
 
 from pathlib import Path
 from shutil import copytree
@@ -30,6 +30,15 @@ def test_format_1_opens(capsys):
     ]
     render(run, "csv")
     assert len(capsys.readouterr().out.splitlines()) == 5
+
+
+def test_format_2_opens(capsys):
+    run = read_run(STORED.with_name("run-2"))
+    [problem] = run.problems
+    assert (problem.loss, problem.intercept, problem.weighted) == ("squared_hinge", 1, True)
+    assert [(c.solver, c.verdict) for c in run.cells] == [("exact", "verified"), ("svc", "skipped")]
+    render(run, "csv")
+    assert len(capsys.readouterr().out.splitlines()) == 3
 
 
 @pytest.mark.parametrize(("cut", "left"), [(1, 4), (2, 3), (40, 3)])

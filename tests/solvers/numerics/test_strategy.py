@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from marginbench.datasets import generate
 from marginbench.harness import check
-from marginbench.solvers.numerics import newton, threads
+from marginbench.solvers.numerics import newton, strategy, threads
 from marginbench.solvers.numerics.strategy import optimise
 
 
@@ -57,13 +57,38 @@ def test_samples_leave_few_rows_to_work_on(monkeypatch):
 
 
 def test_descent_that_is_too_slow_starts_newton_on_few_rows(monkeypatch):
-    problem = generate("sparse[n=1500,d=1400,nonzeros=30,noise=0.1,C=100]")
+    problem = generate("sparse[n=1500,d=600,nonzeros=30,noise=0.1,C=100]")
     sizes, fill = [], newton.fill
     monkeypatch.setattr(
         newton, "fill", lambda W, *more: sizes.append(len(W.rows)) or fill(W, *more)
     )
     assert list(work(solved(problem))) == ["descent", "newton"]
-    assert max(sizes) < problem.n
+    assert max(sizes) < problem.n / 2
+
+
+@pytest.mark.parametrize("intercept", ["free", "none", 1])
+def test_a_long_hard_margin_is_pivoted_on_few_of_its_rows(monkeypatch, intercept):
+    pools, pivot = [], strategy.active_set.pivot
+    monkeypatch.setattr(strategy, "VERY_LARGE", 0)
+    monkeypatch.setattr(
+        strategy.active_set, "pivot", lambda *a: pools.append(len(a[-1])) or pivot(*a)
+    )
+    problem = generate("separable[n=30000,d=8]")
+    if intercept == "none":
+        problem = problem.replace(X=np.c_[problem.X, np.ones(problem.n)])
+    solved(problem.replace(intercept=intercept))
+    assert 0 < min(pools) <= max(pools) < 3000
+
+
+def test_rows_under_both_labels_start_at_their_bound(monkeypatch):
+    base = generate("sparse[n=1500,d=4000,C=1000]")
+    rows = np.r_[: base.n, :50]
+    problem = base.take(rows).replace(y=np.r_[base.y, -base.y[:50]])
+    started, hard = work(solved(problem)), optimise(problem.replace(C=None), 1e-6)
+    assert (hard.trace, list(hard.ray.nonzero()[0])) == ([], [0, 1500])
+    monkeypatch.setattr(strategy, "cancelling", lambda X, y, upper: 0.0 * y)
+    assert list(started) == ["descent"]
+    assert started["descent"] < work(solved(problem))["descent"] / 2
 
 
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
