@@ -27,21 +27,32 @@ lint: install
 	MYPYPATH=.venv/typed $(BIN)/mypy -p marginbench
 	PYTHONPATH=.venv/typed $(BIN)/lint-imports --no-cache
 
-# Guard a solver: `make baseline`, change it, `make regress`. An empty SOLVER means the suite's.
+# Guard a solver. `make regress` compares it with the revision or range AGAINST, which is HEAD
+# unless `make baseline` has stored a run to compare with. An empty SOLVER means the suite's.
 SUITE ?= quick
 SOLVER ?= exact
 BASELINE ?= results/baseline
-GUARDED = $(BIN)/marginbench run '$(SUITE)' $(if $(SOLVER),--solver '$(SOLVER)') --repeats 15
+AGAINST ?= $(if $(wildcard $(BASELINE)),,HEAD)
+GUARDED = '$(SUITE)' $(if $(SOLVER),--solver '$(SOLVER)') --repeats 15
 
-.PHONY: baseline regress chaos alarms many-cells
+.PHONY: baseline regress regress-alarms regress-ranges chaos alarms many-cells
 
 baseline: install
-	$(GUARDED) --out '$(BASELINE)'
+	$(BIN)/marginbench run $(GUARDED) --out '$(BASELINE)'
 
 regress: install
-	@test -d '$(BASELINE)' || { echo 'There is no $(BASELINE); run `make baseline` first.'; exit 2; }
-	new=results/regress-$$(date +%F_%H-%M-%S) && $(GUARDED) --out $$new && \
+ifneq ($(AGAINST),)
+	$(BIN)/marginbench regress $(GUARDED) --against '$(AGAINST)'
+else
+	new=results/regress-$$(date +%F_%H-%M-%S) && $(BIN)/marginbench run $(GUARDED) --out $$new && \
 	  $(BIN)/marginbench compare '$(BASELINE)' $$new
+endif
+
+regress-alarms: install
+	PYTHONPATH=tests $(BIN)/python tests/long/regress.py alarms
+
+regress-ranges: install
+	PYTHONPATH=tests $(BIN)/python tests/long/regress.py ranges
 
 chaos: install
 	$(BIN)/python tests/long/chaos.py

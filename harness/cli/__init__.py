@@ -9,7 +9,7 @@ import click
 
 from ..verdicts import Unchecked
 
-COMMANDS = ["run", "solve", "check", "report", "compare", "shrink", "list"]
+COMMANDS = ["run", "solve", "check", "report", "compare", "regress", "shrink", "list"]
 
 
 class Commands(click.Group):

@@ -1,6 +1,7 @@
 """Importing a solver in a fork server, so that no import can end or hang the command itself."""
 
 from contextlib import closing, nullcontext
+from functools import partial
 from typing import Any
 
 from marginbench.datasets import InputError
@@ -9,6 +10,7 @@ from marginbench.solvers.spec import Kind, Spec
 from ..verdicts import Verdict
 from . import calls, forkserver, inputs
 from .calls import Description, Given
+from .checkout import Checkout
 from .process import Child, Failure, ForkServer, PausedChild
 from .sources import pickled
 
@@ -30,8 +32,9 @@ def family(given: Given) -> object:
 class Imports:
     """The fork server of one family of solvers."""
 
-    def __init__(self, threads: int = 1) -> None:
-        self._threads, self._server = threads, ForkServer(threads)
+    def __init__(self, threads: int = 1, checkout: Checkout | None = None) -> None:
+        self._start = partial(ForkServer, threads, checkout)
+        self._server = self._start()
         self._can_share = True
         self.inputs: set[str] = set()  # the files that were read,
         self.libraries: set[str] = set()  # the top-level modules,
@@ -63,7 +66,7 @@ class Imports:
 
     def _alive(self) -> ForkServer:
         if not self._server.is_alive:
-            self._server = ForkServer(self._threads)
+            self._server = self._start()
         return self._server
 
 

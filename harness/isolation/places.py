@@ -8,6 +8,14 @@ from pathlib import Path
 OURS = Path(__file__).resolve().parents[2]  # the folder that holds our three packages
 PACKAGES = [OURS / name for name in ("datasets", "solvers", "harness")]
 PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
+# What a solver's process needs in order to serve the harness. The rest is the built-in solvers.
+INTERFACE = [OURS / "datasets", OURS / "harness"] + [
+    OURS / "solvers" / name
+    for name in (
+        *("__init__.py", "__pycache__", "answer.py", "plugins"),
+        *("registry.py", "scope.py", "solver.py", "spec.py"),
+    )
+]
 STDLIB = sysconfig.get_path("stdlib")
 
 

@@ -15,12 +15,15 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psutil
 
 from ..verdicts import Verdict
 from . import forkserver
+
+if TYPE_CHECKING:
+    from .checkout import Checkout
 
 KEPT_OUTPUT = 2000  # bytes
 TICK = 0.02  # seconds between looks at a busy process's memory
@@ -200,20 +203,23 @@ class Process:
 
 
 class ForkServer(Process):
-    def __init__(self, threads: int = 1) -> None:
+    def __init__(self, threads: int = 1, checkout: "Checkout | None" = None) -> None:
         super().__init__()
+        path = checkout.import_path() if checkout else sys.path
+        variables = checkout.environment() if checkout else os.environ
         start = (
             "import sys; sys.path[:] = sys.argv[2:]; descriptor = int(sys.argv[1]);"
             f" del sys.argv[1:]; from {forkserver.__name__} import main; main(descriptor)"
         )
         far = self._far_socket.fileno()
         self._popen = subprocess.Popen(
-            [sys.executable, "-u", "-c", start, str(far), *map(str, sys.path)],
+            [sys.executable, "-u", "-c", start, str(far), *map(str, path)],
+            cwd=checkout.folder if checkout else None,
             stdin=subprocess.DEVNULL,
             stdout=self._far_pipe,
             stderr=self._far_pipe,
             pass_fds=[far],
-            env={key: value for key, value in os.environ.items() if key not in UNSET}
+            env={key: value for key, value in variables.items() if key not in UNSET}
             | dict.fromkeys(THREAD_VARIABLES, str(threads))
             | {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"},
             start_new_session=True,  # a signal for our group must not keep it from cleaning up

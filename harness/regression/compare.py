@@ -68,9 +68,13 @@ class Comparison:
         return [change for change in self.changes if change.is_regression]
 
 
-def compare(old: Run, new: Run, threshold: float = THRESHOLD) -> Comparison:
+def check_threshold(threshold: float) -> None:
     if not 1 <= threshold < math.inf:
         raise InputError(f"the threshold is a ratio of at least 1, such as 1.2, not {threshold:g}")
+
+
+def compare(old: Run, new: Run, threshold: float = THRESHOLD) -> Comparison:
+    check_threshold(threshold)
     if not old.cells:
         raise InputError("the old run has no cells, so there is nothing to compare with")
     found, timed, seen = Comparison(untimed=_unlike(old, new)), [], set()
@@ -81,10 +85,9 @@ def compare(old: Run, new: Run, threshold: float = THRESHOLD) -> Comparison:
             continue
         found.matched += 1
         seen.add(id(after))
-        was, is_now = (cell.verdict is Verdict.VERIFIED for cell in (before, after))
-        found.verified += was
-        if was != is_now:
-            found.changes.append(Change(Kind.LOST if was else Kind.GAINED, before, after))
+        found.verified += (was := before.verdict is Verdict.VERIFIED)
+        if change := _flip(before, after):
+            found.changes.append(change)
         elif was and is_alike and before.machine != after.machine:
             found.untimed = "some cells ran on different machines"
         elif was and is_alike and before.samples and after.samples:
@@ -94,9 +97,25 @@ def compare(old: Run, new: Run, threshold: float = THRESHOLD) -> Comparison:
         found.untimed = "no cell is verified in both runs"
     if timed:
         found.drift = median(_drift(*pair) for pair in timed)
-        found.changes += _speeds(timed, threshold)
-    found.changes.sort(key=lambda c: (list(Kind).index(c.kind), -abs(math.log(c.ratio or 1))))
+        found.changes += _speeds(timed, threshold, has_drift=True)
+    found.changes.sort(key=_gravity)
     return found
+
+
+def side_by_side(pairs: list[tuple[Cell, Cell]], threshold: float) -> list[Change]:
+    """The changes between cells that took turns in one run, and so met the same machine."""
+    flips = filter(None, (_flip(*pair) for pair in pairs))
+    timed = [(old, new) for old, new in pairs if old.samples and new.samples]
+    return sorted([*flips, *_speeds(timed, threshold, has_drift=False)], key=_gravity)
+
+
+def _flip(old: Cell, new: Cell) -> Change | None:
+    was, is_now = (cell.verdict is Verdict.VERIFIED for cell in (old, new))
+    return None if was == is_now else Change(Kind.LOST if was else Kind.GAINED, old, new)
+
+
+def _gravity(change: Change) -> tuple[int, float]:
+    return list(Kind).index(change.kind), -abs(math.log(change.ratio or 1))
 
 
 def _unlike(old: Run, new: Run) -> str:
@@ -147,7 +166,7 @@ def _drift(old: Cell, new: Cell) -> float:
     return new.calibration / old.calibration if old.calibration and new.calibration else 1.0
 
 
-def _speeds(pairs: list[tuple[Cell, Cell]], threshold: float) -> Iterator[Change]:
+def _speeds(pairs: list[tuple[Cell, Cell]], threshold: float, has_drift: bool) -> Iterator[Change]:
     """A t-test on each pair's log times, with Bonferroni's allowance for their number."""
     spreads = [(_spread(old), _spread(new)) for old, new in pairs]
     typical = median([s for pair in spreads for s in pair if s is not None] or [UNKNOWN_SPREAD])
@@ -155,7 +174,7 @@ def _speeds(pairs: list[tuple[Cell, Cell]], threshold: float) -> Iterator[Change
     tests = len({(old.problem, old.solver, old.tol, new.tol) for old, new in pairs})
     for (old, new), own in zip(pairs, spreads, strict=True):
         before, after = (median(_times(cell)) for cell in (old, new))
-        drift, freedom = _drift(old, new), 0
+        drift, freedom = _drift(old, new) if has_drift else 1.0, 0
         variance = BETWEEN_RUNS**2 + (JITTER / min(before, after)) ** 2
         variance += (DRIFT_DOUBT * math.log(drift)) ** 2
         for cell, spread in zip((old, new), own, strict=True):

@@ -75,11 +75,11 @@ def _galleries(
     summary: Summary, pens: dict[str, "Pen"], has_answers: bool = True
 ) -> list["Gallery"]:
     """Geometry may have no panel, and only say why."""
-    from . import max_margin, plots
+    from . import commits, max_margin, plots
 
     drawn = plots.Plots(summary, pens)
     found = [*drawn.timings(), drawn.geometry(has_answers), max_margin.gallery(summary.problems)]
-    return [gallery for gallery in found if gallery.text]
+    return [gallery for gallery in (commits.gallery(summary.run), *found) if gallery.text]
 
 
 def _fill(name: str, summary: Summary, escape: Callable[[Any], str] | None, **more: Any) -> str:

@@ -30,7 +30,7 @@ SIGNATURE = re.compile(
     re.DOTALL,
 )
 FIGURE = re.compile(  # a file's stem
-    r"(profiles|(error|gap|violation)-(time|iterations)|sweeps|geometry|why)(-\d+)?"
+    r"(commits|profiles|(error|gap|violation)-(time|iterations)|sweeps|geometry|why)(-\d+)?"
 )
 ENDS = 2048  # bytes at each end of a file, which hold its signature
 

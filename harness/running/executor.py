@@ -82,8 +82,8 @@ class Executor:
             if entrant.description.missing:
                 continue
             if entrant.name not in self.workers:
-                if (key := family(entrant.given)) not in self.imports:
-                    self.imports[key] = Imports(settings.threads)
+                if (key := (family(entrant.given), entrant.checkout)) not in self.imports:
+                    self.imports[key] = Imports(settings.threads, entrant.checkout)
                 self.workers[entrant.name] = Worker(entrant.given, imports=self.imports[key])
                 new[key].append(self.workers[entrant.name])
             worker = self.workers[entrant.name]
@@ -148,6 +148,8 @@ class Executor:
 
     def _inputs(self, entrant: Entrant) -> str:
         paths = self.workers[entrant.name].inputs if entrant.name in self.workers else set()
+        if entrant.checkout:
+            entrant.checkout.note(paths)
         return self.ledger.hash(paths, lambda *found: tell("inputs", Inputs(*found)))
 
     @property

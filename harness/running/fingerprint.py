@@ -67,7 +67,8 @@ def _solver(entrant: Entrant) -> str:
     """The same spec means other files from another folder."""
     known = entrant.description
     place = None if is_builtin(entrant.given) else (Path.cwd(), sys.path)
-    return _key(entrant.given, known.missing, place, [stamp(str(file)) for file in known.files])
+    stamps = [stamp(str(file)) for file in known.files]
+    return _key(entrant.given, known.missing, entrant.checkout or place, stamps)
 
 
 def _data(instance: Instance, files: Files) -> Any:

@@ -2,7 +2,7 @@
 
 import pickle
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -61,8 +61,12 @@ def make_plan(
     patterns: Any,
     reading: dict[str, Any],
     given: dict[str, Any],
+    enter: Callable[[Sequence[Any], Settings], list[Entrant]] | None = None,
 ) -> list[Group]:
-    """`given` holds the fields of Settings that the user set, which outrank a suite's."""
+    """`given` holds the fields of Settings that the user set, which outrank a suite's.
+
+    `enter` makes a group's entrants from its solvers, in place of `Roster.entrants`.
+    """
     given = {key: value for key, value in given.items() if value is not None}
     seed, patterns = _settings(None, given).seed, listed(patterns)
     groups: list[Group] = []
@@ -72,7 +76,7 @@ def make_plan(
         for suite, sources in found:
             settings = _settings(suite, given)
             specs = listed(solvers) or (suite and solvers_of(suite)) or BUILTIN
-            group = Group(settings, roster.entrants(specs, settings), {})
+            group = Group(settings, (enter or roster.entrants)(specs, settings), {})
             for name, instance in _instances(sources, group.entrants):
                 if patterns and not any(_matches(pattern, name) for pattern in patterns):
                     continue

@@ -12,6 +12,7 @@ from marginbench.datasets.suite import Suite
 from marginbench.solvers.spec import Kind, Spec
 
 from ..isolation.calls import Given
+from ..isolation.checkout import Checkout
 from ..isolation.imports import Imports, family
 from ..isolation.sources import pickled
 from ..isolation.worker import import_limit
@@ -20,7 +21,8 @@ from .task import Entrant, Settings
 
 
 class Roster:
-    def __init__(self) -> None:
+    def __init__(self, checkout: Checkout | None = None) -> None:
+        self._checkout = checkout
         self._known: dict[str | int, Entrant] = {}
         self._imports: dict[object, Imports] = {}
 
@@ -45,7 +47,7 @@ class Roster:
             given: Given
             given, modules = (solver, set()) if isinstance(solver, Spec) else pickled(solver)
             if (key := family(given)) not in self._imports:
-                self._imports[key] = Imports()
+                self._imports[key] = Imports(checkout=self._checkout)
             imports = self._imports[key]
             try:
                 description = imports.describe(given, limit)
@@ -55,7 +57,9 @@ class Roster:
             names = {entrant.name for entrant in self._known.values()}
             name = unused(privacy.without_paths(description.name), names)
             libraries = frozenset(imports.libraries)
-            self._known[identity] = Entrant(name, given, description, frozenset(modules), libraries)
+            self._known[identity] = Entrant(
+                name, given, description, frozenset(modules), libraries, self._checkout
+            )
         return self._known[identity]
 
 

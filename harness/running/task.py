@@ -9,6 +9,7 @@ from marginbench.datasets.suite import Accuracy, Positive
 from marginbench.datasets.targets import Source
 
 from ..isolation.calls import Description, Given
+from ..isolation.checkout import Checkout
 from ..isolation.worker import WARM_UP
 from ..store.records import Cell, ProblemRecord
 from ..verdicts import ACCURACIES, TIMEOUT, Verdict
@@ -41,6 +42,7 @@ class Entrant(Struct, frozen=True):
     description: Description
     modules: frozenset[str] = frozenset()  # those that a pickle names
     libraries: frozenset[str] = frozenset()  # the top-level modules that were loaded with it
+    checkout: Checkout | None = None  # the revision that it comes from, if it is one of several
 
 
 class Entry(Struct, frozen=True):

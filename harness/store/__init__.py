@@ -16,7 +16,7 @@ import msgspec
 
 from marginbench.datasets import InputError
 
-from .records import Cell, ProblemRecord, Run
+from .records import Cell, ProblemRecord, Revision, Run
 
 FORMAT = 2
 STARTS, PROBLEMS, CELLS, REPORT = "run.jsonl", "problems.jsonl", "cells.jsonl", "report.html"
@@ -49,6 +49,7 @@ class Start(Versioned):
     versions: dict[str, str]
     plan: list[Part]
     stale: frozenset[str] = frozenset()  # the `inputs` of cells whose solver's files have changed
+    revisions: list[Revision] = []
 
     @property
     def planned(self) -> int:
@@ -82,7 +83,7 @@ class Start(Versioned):
         for cell in ordered:  # a cluster's workers may round a generated problem differently
             cell.digest = problems[cell.problem].digest
         facts = self.command, self.started, self.settings, self.machine, self.versions
-        return Run(*facts, kept, ordered, self.planned)
+        return Run(*facts, kept, ordered, self.planned, self.revisions)
 
     def current(self, records: Iterator[ProblemRecord | Cell]) -> Iterator[ProblemRecord | Cell]:
         """Those that this start planned, and that nothing has made stale."""

@@ -84,6 +84,25 @@ class Cell(Struct, omit_defaults=True):
     def seconds(self) -> float | None:
         return median(self.samples) if self.samples else None
 
+    @property
+    def revision(self) -> str:
+        """In a run of revisions, whose solvers are named SOLVER@LABEL: the label."""
+        return self.solver.rpartition("@")[2]
+
+    @property
+    def unrevised(self) -> str:
+        """And the solver's name without it."""
+        return self.solver.rpartition("@")[0]
+
+
+class Revision(Struct, omit_defaults=True):
+    """A commit or the working tree, in a run of `regress`."""
+
+    position: int  # in the range, from 0 for the oldest
+    label: str
+    subject: str = ""
+    reason: str = ""  # why it cannot be run
+
 
 class Run(Struct):
     """A run folder, read."""
@@ -96,6 +115,7 @@ class Run(Struct):
     problems: list[ProblemRecord]
     cells: list[Cell]
     planned: int  # cells that a finished run has
+    revisions: list[Revision] = []
 
 
 FORMULATION = ("loss", "intercept", "weighted")

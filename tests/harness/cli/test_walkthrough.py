@@ -25,6 +25,8 @@ def shell(command, folder):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     # Python would take its cached bytecode as current, if an edit came within the same second.
     env = os.environ | {"PATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+    env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_AUTHOR_NAME": "A", "GIT_COMMITTER_NAME": "A"}
+    env |= {"EMAIL": "a@example.org", "XDG_CACHE_HOME": str(folder.parent / "cache")}
     done = subprocess.run(command, shell=True, cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == command.endswith("# fails"), command + done.stdout + done.stderr
     return done.stdout
@@ -43,7 +45,10 @@ def test_the_bug_is_caught_shrunk_fixed_and_guarded(tmp_path):
             file.write_text(text)
     assert "w is right, but b is" in printed[0]
     assert load(tmp_path / "small.csv").n <= 6
-    assert "inaccurate" in printed[-1]
+    compared, edited, searched = (text for text in printed if "2 regressions: 2 lost" in text)
+    assert "now inaccurate" in compared
+    assert "to working-tree" in edited
+    assert "(Stop sooner)\nlost" in searched
 
 
 @pytest.mark.skipif(not shutil.which("svm-train"), reason="libsvm-tools is not installed")
