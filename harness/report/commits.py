@@ -83,7 +83,8 @@ def _draw(revisions: list[Revision], cells: list[Cell], ax: Axes) -> list[Point]
         for (x0, y0), (x1, y1) in pairwise(path):
             is_next = revisions[x1].position == revisions[x0].position + 1
             ax.plot([x0, x1], [y0, y1], color=colour, linestyle="-" if is_next else ":")
-        ax.plot(*zip(*path, strict=True), color=colour, marker=marker, linestyle="", label=name)
+        size = max(8 - 2 * row, 3)  # accuracies often share a time, and each is to show
+        ax.plot(*zip(*path, strict=True), c=colour, marker=marker, ms=size, ls="", label=name)
         ax.plot(crosses, [strip] * len(crosses), color=colour, marker="x", linestyle="", mew=1.4)
     for x, revision in enumerate(revisions):
         if revision.reason:
