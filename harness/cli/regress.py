@@ -68,7 +68,8 @@ def command(
     if out:
         with store.Writer(out):  # to refuse it now, rather than after the run
             pass
-    plan = planner(**given)
+    # A short first call is slower than its repeats, so each revision must be timed on the same.
+    plan = planner(**given, first_calls=True)
     with closing(Revisions(repository, commits, build, plan, data_files(), say)) as revisions:
         history, broken = regress(revisions, threshold), revisions.broken
     standing = [f for f in history.findings if f.change.is_regression and f.gone is None]

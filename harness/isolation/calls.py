@@ -148,15 +148,15 @@ def settle(late: list[Late]) -> tuple[bool, set[str]]:
 
 
 def prime(should_warm_up: bool, is_excused: bool, serial: int) -> tuple[int, float]:
-    """Make a fork ready for its first call. Returns the bytes in use, and a warm-up's seconds."""
+    """Make a fork ready for its first call. Returns the bytes in use, and a warm-up's work."""
     _loader.is_excused = is_excused
     if random := sys.modules.get("numpy.random"):  # or every fork would draw the same numbers
         random.seed([random.randint(2**31), serial])
-    seconds = [0.0]
+    seconds, waited = [0.0], _waited()
     while should_warm_up and len(seconds) <= PRIMING and sum(seconds) < PRIMING_TIME:
         seconds.append(warm_up())
     _view.is_intact()
-    return _self().memory_info().rss, seconds[-1]
+    return _self().memory_info().rss, seconds[-1] - (_waited() - waited)
 
 
 def call(tol: float, count: int) -> Report:

@@ -32,6 +32,7 @@ class Settings(Struct, frozen=True):
     jobs: Count = 1
     traps: bool = False
     show_data: bool = False
+    first_calls: bool = False  # no repeat stands in for one, so that all solvers are timed alike
 
 
 class Entrant(Struct, frozen=True):

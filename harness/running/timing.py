@@ -25,12 +25,12 @@ def burst(step: Step) -> int:
     return 1 if seconds > LONG else min(MAX_BURST, 1 + math.ceil(RUN_UP / max(seconds, 1e-9)))
 
 
-def samples(step: Step, count: int) -> list[Attempt] | None:
+def samples(step: Step, count: int, first_calls: bool) -> list[Attempt] | None:
     """`count` calls that can be trusted, once there are that many."""
     repeats, firsts = repeats_of(step), [a for a in step.repeats if a.result and a.is_first]
-    if len(repeats) < count:
+    if len(repeats) < count and not first_calls:
         return None
-    if agree(repeats, [step.opening, *firsts]):
+    if repeats and agree(repeats, [step.opening, *firsts]):
         return repeats
     return firsts[-count:] if len(firsts) >= count else None
 

@@ -71,13 +71,15 @@ class Trial:
             steps = self._steps(accuracy)
             if (step := ladder.chosen(steps, accuracy)) and not step.failure:
                 count = verdict.repeats_needed(steps, accuracy, self.settings)
-                if not timing.samples(step, count):
+                if not timing.samples(step, count, self.settings.first_calls):
                     wanted[step] = max(count, wanted.get(step, 0))
         if not wanted:
             return False
         step = self._live if self._live in wanted else next(iter(wanted))
         assert step
-        self._sample(step, needs_first=len(timing.repeats_of(step)) >= wanted[step])
+        self._sample(
+            step, self.settings.first_calls or len(timing.repeats_of(step)) >= wanted[step]
+        )
         self.climb()  # in case it missed
         return True
 

@@ -59,7 +59,7 @@ def _passed(steps: Sequence[Step], step: Step, accuracy: float, settings: Settin
             f"beyond float64: the optimum's own scores, once it is rounded, are off by {floor:.0e}"
         )
         return Finding(verdict, reason, step.tol, worst)
-    samples = timing.samples(step, repeats_needed(steps, accuracy, settings))
+    samples = timing.samples(step, repeats_needed(steps, accuracy, settings), settings.first_calls)
     notes = [f"a repeat{_at(s)} missed the accuracy" for s in ladder.missed(steps, accuracy)]
     if not samples:
         notes.append("it is near the timeout and a repeat overran, so there are fewer samples")

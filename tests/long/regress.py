@@ -12,7 +12,7 @@ WORKING = """
 from marginbench.solvers import get
 
 def solve(problem, tol):
-    return get("cvxopt")(problem, tol)
+    return get("exact")(problem, tol)
 """
 PROBLEMS = "separable[n=2000,d=20]", "overlapping[n=300,d=2]", "noisy[n=500,d=20]", "xor[n=200]"
 
