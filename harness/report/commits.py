@@ -11,7 +11,7 @@ from ..store.records import Cell, Revision, Run
 from ..verdicts import Verdict
 from . import formatting
 from .figures import COLOURS, MARKERS, WASH, Gallery, Panel, Point, spread_out
-from .plots import MOST_SETS, _logarithmic
+from .plots import MOST_SETS, logarithmic
 
 MOST_LABELS = 16  # of commits on an axis
 ROW = 0.055  # of the axes' height, for the crosses of one accuracy
@@ -53,7 +53,7 @@ def _by_accuracy(cells: list[Cell]) -> dict[float, dict[str, Cell]]:
 def _draw(revisions: list[Revision], cells: list[Cell], ax: Axes) -> list[Point]:
     series = _by_accuracy(cells)
     times = [1000 * cell.seconds for cell in cells if cell.seconds] or [1]
-    _logarithmic(ax.yaxis, min(times), max(times))
+    logarithmic(ax.yaxis, min(times), max(times))
     low, high = ax.get_ylim()
     room = ROW * (len(series) + 2.5)  # for the legend and the crosses
     top = high * (high / low) ** (room / max(1 - room, 0.3))

@@ -233,7 +233,7 @@ class Plots:
         ax.set(xlabel="time ÷ the fastest verified time", ylabel="problems", ylim=(-0.02, 1.04))
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.yaxis.labelpad = 0
-        _logarithmic(ax.xaxis, 1, end, pad=0.02)
+        logarithmic(ax.xaxis, 1, end, pad=0.02)
         ax.grid()
         return points
 
@@ -284,8 +284,8 @@ class Plots:
         ax.yaxis.labelpad = 2
         xs = [x for marks in lines.values() for mark in marks for x in mark.xs]
         ys = [y for marks in lines.values() for mark in marks for y in mark.ys] + levels
-        _logarithmic(ax.xaxis, min(xs, default=1), max(xs, default=1))
-        _logarithmic(ax.yaxis, min(ys, default=1), max(ys, default=1), write=_tick)
+        logarithmic(ax.xaxis, min(xs, default=1), max(xs, default=1))
+        logarithmic(ax.yaxis, min(ys, default=1), max(ys, default=1), write=_tick)
         return points
 
     def _sweep(self, key: str, rows: dict[float, Row], accuracy: float, ax: Axes) -> list[Point]:
@@ -306,8 +306,8 @@ class Plots:
         times = [y for marks in lines.values() for m in marks if m for y in m.ys]
         ax.set(xlabel={"n": "rows, n", "d": "columns, d"}.get(key, key), ylabel="time (ms)")
         ax.yaxis.labelpad = 0
-        _logarithmic(ax.xaxis, values[0], values[-1])
-        _logarithmic(ax.yaxis, min(times, default=1), max(times, default=1))
+        logarithmic(ax.xaxis, values[0], values[-1])
+        logarithmic(ax.yaxis, min(times, default=1), max(times, default=1))
         ax.grid()
         return points
 
@@ -421,7 +421,7 @@ def _look(pen: Pen, place: int) -> Any:
     return pen.style | {"zorder": 2.4 - place / 100}
 
 
-def _logarithmic(axis: Axis, low: float, high: float, pad: float = 0.05, write: Any = None) -> None:
+def logarithmic(axis: Axis, low: float, high: float, pad: float = 0.05, write: Any = None) -> None:
     """A log scale with a few plain labels; matplotlib's own are slow to lay out."""
     start, stop = math.log10(low), math.log10(high)
     room = max(pad * (stop - start), (0.8 - (stop - start)) / 2)
