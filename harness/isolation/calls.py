@@ -163,18 +163,19 @@ def call(tol: float, count: int) -> Report:
     """Time this many calls, back to back."""
     _begin()
     problems, calls = [_view.problem() for _ in range(count)], []
-    waited = _waited()
+    waited, first = _waited(), _idle()
     with inputs.watching_native_code():
         for problem in problems:
-            faults = _usage().ru_minflt
+            faults, idle = _usage().ru_minflt, _idle()
             start = time.perf_counter()
             answer = _solver.function(problem, tol, **_solver.options)
             seconds = time.perf_counter() - start
+            idle = _idle() - idle
             faults = _usage().ru_minflt - faults
             calls.append(Call(portable(answer, problem.d), seconds, 0.0, faults, _peak()))
-    # It is the last call that is reported. A wait longer than that came outside it.
-    if (waited := (_waited() - waited) / count) < calls[-1].seconds:
-        calls[-1] = calls[-1]._replace(waited=waited)
+    # It is the last call that is reported. Its share of the wait is that of the time off a core.
+    if (waited := _waited() - waited) and (whole := _idle() - first) > 0:
+        calls[-1] = calls[-1]._replace(waited=max(0, min(idle, waited * idle / whole)))
     return _report(calls)
 
 
@@ -234,6 +235,11 @@ def _waited() -> float:
         return int(os.pread(_opened("/proc/self/schedstat", os.O_RDONLY), 99, 0).split()[1]) / 1e9
     except OSError:
         return 0.0
+
+
+def _idle() -> float:
+    """A clock that runs while this thread is asleep or waits for a core."""
+    return time.perf_counter() - time.thread_time()
 
 
 # Only a process that is never forked calls these two, so what they keep is its own.

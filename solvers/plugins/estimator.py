@@ -210,7 +210,7 @@ def _transform(steps: list[Any], problem: Problem) -> Problem:
     except Exception as error:  # its message, which a run would store, may quote the rows
         raise InputError(f"they raised {type(error).__name__} on the held-out rows") from None
     if test.d != made.d:
-        raise InputError(f"they make {made.d:,} columns, but {test.d:,} of the held-out rows")
+        raise InputError("they make another number of columns of the held-out rows")
     return made.replace(test=test)
 
 

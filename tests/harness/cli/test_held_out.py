@@ -80,7 +80,7 @@ def test_held_out_rows_go_through_a_pipelines_fitted_steps(folder):
     ("step", "cause"),
     [
         (OneHotEncoder(), "raised ValueError on the held-out rows"),  # it quotes the value
-        (FunctionTransformer(lambda X: X @ X.T), "2 columns, but 1 of the held-out rows"),
+        (FunctionTransformer(lambda X: X @ X.T), "another number of columns of the held-out"),
     ],
 )
 def test_steps_that_fail_on_held_out_rows_say_so_without_showing_them(step, cause, folder):

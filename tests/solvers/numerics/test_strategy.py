@@ -62,8 +62,9 @@ def test_descent_that_is_too_slow_starts_newton_on_few_rows(monkeypatch):
     monkeypatch.setattr(
         newton, "fill", lambda W, *more: sizes.append(len(W.rows)) or fill(W, *more)
     )
-    assert list(work(solved(problem))) == ["descent", "newton"]
+    assert list(work(solution := optimise(problem, 1e-6))) == ["descent", "newton"]
     assert max(sizes) < problem.n / 2
+    assert check(problem, solution.answer).passes(1e-6)
 
 
 @pytest.mark.parametrize("intercept", ["free", "none", 1])
@@ -108,10 +109,9 @@ def test_threads_share_the_passes_and_give_blas_back(monkeypatch):
         newton, "recruit", lambda *a, f=newton.recruit: parts.append(a[:2]) or f(*a)
     )
     with threadpool_limits(2):
+        before = threadpool_info()
         solved(generate("overlapping[n=9001,d=5]"))
-        assert {
-            pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
-        } == {2}
+        assert [pool for pool in before if pool not in threadpool_info()] == []
     assert {(0, 4500), (4500, 9001)} <= set(parts)
 
 
