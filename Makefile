@@ -87,6 +87,12 @@ microbenchmarks: install
 sweep: install
 	$(ONE_THREAD) $(BIN)/python tests/long/sweep.py
 
+.PHONY: diagnoses
+
+# The figures in docs/diagnosis.md. FILES are data files to plant mistakes on, besides generated ones.
+diagnoses: install
+	OMP_NUM_THREADS=1 $(BIN)/python tests/long/diagnoses.py $(FILES) --seed $(SEED)
+
 .PHONY: lowest
 
 # The tests, with every direct dependency at its lower bound.

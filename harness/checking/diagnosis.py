@@ -1,110 +1,166 @@
-"""Why an answer is off, in a sentence. These are hints for people: no verdict rests on them."""
+"""Why an answer is off, in a sentence. These are hints for people: no verdict rests on them.
+
+A cause is a reading of the answer (its signs, or where b is) and a model that the reading is near
+(the optimum rescaled, say, or that of another problem). If it shrinks the distance by a factor k in
+m dimensions, chance would do as well about once in k^m. So its evidence is m log k, less a price
+for each thing that it assumes. The cause with most is named, if that is enough.
+"""
 
 import math
 from contextlib import suppress
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from marginbench.datasets.arrays import Array
-from marginbench.datasets.errors import InputError
-from marginbench.datasets.problem import Problem
-from marginbench.solvers import Answer, get
 
+from . import causes
+from .causes import SHOWN, Guess
+from .exploration import Exploration
 from .measure import Measure
-from .optimum import Optimum
+from .optimum import EXCUSED, Optimum
+from .planes import NOISE, Offset, Plane
+from .variants import Variants
 
-MAX_ENTRIES = 2_000_000  # past this, causes that take further solves are not looked for
+SLIGHTEST = 1e-9  # an error under this is rounding
+SOLVABLE = 1e-4  # a distance under this is too near the variants' own tolerance
+EXACT = 1e-5  # a cause that leaves this share of the distance explains all of it
+TILTED = 0.1  # the share of the distance from which a tilt is mentioned
+FAR = 2.0  # the distance of a flipped sign, or of a wrong shape; more is no more evidence
+
+# Set by trial on generated problems, with other seeds than those of `make diagnoses`.
+LEAST_GAIN = 2.5  # the factor by which a cause must shrink the distance
+ENOUGH = 3.5  # evidence, for a cause to be named
+MOST_DIMENSIONS = 10  # a solver's errors are not spread evenly over more
+MINOR = 0.2  # an entry under this share of the largest counts as part of a dimension
+RANGE = 0.3  # of a number that is fitted, at least
+
+_shared: WeakKeyDictionary[Optimum, Variants] = WeakKeyDictionary()
+
+
+class Cause(NamedTuple):
+    evidence: float
+    reading: Guess
+    model: Guess
+    offset: Offset
 
 
 def describe(optimum: Optimum, margin: float | None, measure: Measure, with_scores: bool) -> str:
-    digits = min(12, 3 + max(0, -math.floor(math.log10(max(measure.error, 1e-16)))))
+    digits = min(15, 3 + max(0, -math.floor(math.log10(max(measure.error, 1e-16)))))
     found, true = (f"{m:.{digits}g}" if m else "infinite" for m in (margin, optimum.margin))
-    worst = f"is off by {abs(measure.drift):.2g}"
-    if with_scores:
-        worst = f"scores {measure.score + measure.drift:.{digits}g}"
-        worst += f" instead of {measure.score:.{digits}g}"
-    return (
-        f"The error is {measure.error:.2g}: the margin is {found} against a true {true}, and the"
-        f" worst row, {measure.row + 1}, {worst}"
-    )
+    margins = f"{found} against a true {true}" if found != true else f"{true}, as it should be"
+    found, true = (f"{s:.{digits}g}" for s in (measure.score + measure.drift, measure.score))
+    worst = f"scores {found} instead of {true}"
+    worst = worst if with_scores else f"is off by {abs(measure.drift):.2g}"
+    rows = f"the worst row, {measure.row + 1}, {worst}" if found != true else "the scores agree"
+    return f"The error is {measure.error:.2g}: the margin is {margins}, and {rows}"
 
 
 def cause(optimum: Optimum, w: Array, b: float, error: float) -> str | None:
-    if (
-        len(w) == optimum.problem.d
-        and not optimum.is_loose
-        and error > max(1e-9, 10 * optimum.floor)
-    ):
-        with np.errstate(all="ignore"), suppress(ArithmeticError, InputError):  # on absurd answers
-            return _cause(optimum, w, b, error)
-    return None
+    """The mistake that explains an answer's error or, failing that, its tilt."""
+    if optimum.is_loose or error <= max(SLIGHTEST, EXCUSED * optimum.floor):
+        return None
+    if optimum.margin and not w.any():
+        return "w is zero"
+    return _explained(optimum, w, b)
 
 
 def misshapen(optimum: Optimum, w: Array, b: float) -> str | None:
+    """What a w of the wrong length seems to hold."""
+    if optimum.is_loose or abs(len(w) - optimum.problem.d) > 1 or not len(w):
+        return None
+    return _explained(optimum, w, b)
+
+
+def _explained(optimum: Optimum, w: Array, b: float) -> str | None:
+    with np.errstate(all="ignore"), suppress(ArithmeticError):  # on absurd answers
+        return Diagnosis(optimum, w, b).words()
     return None
 
 
-def _cause(optimum: Optimum, w: Array, b: float, error: float) -> str | None:
-    """A usual mistake, if allowing for it removes nearly all of the error."""
-    problem, reference = optimum.problem, optimum.reference
-    assert reference
-    small, true_w, true_b = (
-        min(0.01, error / 30),
-        reference.reduced.widened(reference.w),
-        float(reference.b),
-    )
+class Diagnosis:
+    """The search for one answer's cause. `distance` is what there is to explain."""
 
-    def fits(w: Array, b: float) -> bool:
-        return bool(np.isfinite([*w, b]).all()) and reference.measure(w, b).error <= small
+    def __init__(self, optimum: Optimum, w: Array, b: float) -> None:
+        if optimum not in _shared:
+            _shared[optimum] = Variants(optimum)
+        self.optimum, self.variants = optimum, _shared[optimum]
+        self.readings = list(causes.readings(optimum, self.variants, w, b))
+        given, truth = self.readings[0], self.variants.truth.plane
+        assert truth
+        self.truth = truth
+        self.offset = None if given.words else Offset.between(given.plane, truth)
+        self.distance = min(self.offset.size, FAR) if self.offset else FAR
+        self.best: Cause | None = None
 
-    if not reference.is_zero:
-        if not w.any():
-            return "w is zero"
-        if (k := w @ true_w / (true_w @ true_w)) and fits(w / k, b / k):
-            flipped = "the sign is flipped (the larger label is +1)"
-            scaled = f"the hyperplane is right, but its boundaries are at ±{abs(k):.6g}, not ±1"
-            return scaled if k > 0 else flipped if abs(k + 1) < 0.01 else f"{flipped} and {scaled}"
-    if fits(w, true_b - float(np.mean(problem.X @ (w - true_w)))):
-        digits = 6 if abs(b - true_b) > 1e-4 * abs(b) else 16
-        return f"w is right, but b is {b:.{digits}g} and should be {true_b:.{digits}g}"
-    if problem.X.size > MAX_ENTRIES or error < 1e-4:
-        return None
-    if _distance(problem, w, b, get("exact")(problem.replace(intercept=1))) <= small:
-        return "it is the optimum with a penalised intercept, ½‖w‖² + ½b²"
-    return _other_C(problem, w, b, small)
+    def words(self) -> str | None:
+        self._search()
+        if not self.best:
+            return self._tilt()
+        _, reading, model, offset = self.best
+        words, left = causes.joined(reading.words, model.words), f"{100 * offset.in_w:.2g}%"
+        if offset.in_w >= SHOWN:
+            words += f", to within {left}" if model.words else f", although w is also {left} off"
+        if offset.size >= model.doubted_from:
+            words += ", but a solver that stops early can look the same"
+        return words
+
+    def _search(self) -> None:
+        for reading in self.readings:
+            for model in causes.slips(self.variants, reading.plane):
+                self._weigh(reading, model)
+        # A reading with an entry from the optimum can be no other problem's.
+        whole = [reading for reading in self.readings if not reading.fitted]
+        if self._is_settled or self.distance < SOLVABLE or not whole:
+            return
+
+        def nearest(plane: Plane) -> Plane:
+            return min(
+                whole, key=lambda r: Offset.between(r.plane, plane).size * (1 + r.price)
+            ).plane
+
+        sizes_of_b = {abs(reading.plane.low) for reading in whole}
+        for variant, solved in Exploration(self.variants, nearest, sizes_of_b):
+            if solved.plane:
+                model = causes.other_problem(self.variants, variant, solved, all(sizes_of_b))
+                for reading in whole:
+                    self._weigh(reading, model)
+            if self._is_settled:
+                return
+
+    @property
+    def _is_settled(self) -> bool:
+        return bool(self.best and self.best.offset.size <= EXACT * self.distance)
+
+    def _weigh(self, reading: Guess, model: Guess) -> None:
+        offset = Offset.between(reading.plane, model.plane)
+        if not offset.size <= min(NOISE, self.distance / LEAST_GAIN):
+            return
+        m = _dimensions(reading.plane, self.truth)
+        before = min(_spread(self.offset, m), FAR) if self.offset else FAR
+        left = max(_spread(offset, m), EXACT * before)
+        evidence = m * math.log(before / left) - reading.price - model.price
+        evidence -= (reading.fitted + model.fitted) * math.log(max(before, RANGE) / left)
+        if evidence > (self.best.evidence if self.best else ENOUGH):
+            self.best = Cause(evidence, reading, model, offset)
+
+    def _tilt(self) -> str | None:
+        if not (self.offset and self.optimum.margin):
+            return None
+        if (chord := float(np.linalg.norm(self.offset.turn))) < TILTED * self.distance:
+            return None
+        degrees = math.degrees(2 * math.asin(min(1, chord / 2)))
+        return f"w is tilted by {degrees:.{2 if degrees < 10 else 3}g}°"
 
 
-def _other_C(problem: Problem, w: Array, b: float, small: float) -> str | None:
-    """‖w*‖ rises with C, so one search finds the only C that can fit."""
-    from scipy.optimize import brentq
-
-    def at(C: float | None) -> Answer:
-        return get("exact")(problem.replace(C=C), 1e-6)
-
-    def excess(power: float) -> float:
-        return float(np.linalg.norm(at(10**power).w) - np.linalg.norm(w))
-
-    if problem.C and _distance(problem, w, b, at(None)) <= small:
-        return "it is the optimum for a hard margin"
-    # At an optimum ‖w‖² ≤ Σ α ≤ n C, and each violating row has α = C.
-    if not (square := float(w @ w)):
-        return None
-    low, high = math.log10(square / problem.n), math.log10(square) + 3
-    if not excess(low) <= 0 <= excess(high):
-        return None
-    C = 10 ** brentq(excess, low, high, xtol=1e-4, maxiter=25, disp=False)
-    for short in 10.0 ** round(math.log10(C)), *(float(f"{C:.{k}g}") for k in (1, 2, 4)):
-        if _distance(problem, w, b, at(short)) <= small:
-            return f"it is the optimum for C = {short:g}"
-    return None
+def _dimensions(answer: Plane, truth: Plane) -> float:
+    """How many of its numbers are large enough to count. Where w* = 0, any entry of w is."""
+    in_w = np.abs(answer.direction) if truth.direction.any() else np.ones(len(truth.direction) - 1)
+    sizes = np.append(in_w, min(1, max(abs(answer.low), abs(truth.nearest_b(answer.low)))))
+    return min(MOST_DIMENSIONS, float(np.minimum(1, sizes / (MINOR * sizes.max())).sum()))
 
 
-def _distance(problem: Problem, w: Array, b: float, other: Answer) -> float:
-    """Roughly the error of (w, b), were `other` the optimum. Any b passes that costs no more."""
-    if not other.separable or not other.w.any():
-        return math.inf
-    hinge, least = (
-        np.maximum(0, 1 - problem.y * (problem.X @ other.w + c)).sum() for c in (b, other.b)
-    )
-    b_error = 0.0 if hinge <= least * (1 + 1e-9) else abs(b - other.b) / max(1, abs(other.b))
-    return max(float(np.linalg.norm(w - other.w) / np.linalg.norm(other.w)), b_error)
+def _spread(offset: Offset, dimensions: float) -> float:
+    """Its size, were it noise. That is as large in b, or in ‖w‖, as in all of w's direction."""
+    return math.sqrt(offset.turn @ offset.turn + (offset.stretch**2 + offset.move**2) / dimensions)

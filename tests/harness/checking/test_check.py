@@ -3,7 +3,6 @@ import oracle
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.svm import LinearSVC
 
 from marginbench.datasets import Problem, generate
 from marginbench.harness import certify, check
@@ -88,36 +87,3 @@ def test_far_from_the_origin_a_fine_accuracy_is_beyond_float64():
     rounded = check(problem, Answer(optimum.w, optimum.b), optimum)
     assert [rounded.verdict(a) for a in (0.1, 1e-6)] == ["verified", "skipped"]
     assert check(problem, Answer(optimum.w, 0), optimum).verdict(1e-6) == "inaccurate"
-
-
-def penalised(problem):
-    model = LinearSVC(loss="hinge", C=problem.C, tol=1e-10, max_iter=10**7, random_state=0)
-    return model.fit(problem.X, problem.y).coef_[0], model.intercept_[0]
-
-
-def optimum_at(C):
-    return lambda problem, w, b: (certify(problem.replace(C=C)).w, certify(problem.replace(C=C)).b)
-
-
-@pytest.mark.parametrize(
-    ("problem", "mistake", "cause"),
-    [
-        (HARD, lambda _, w, b: (-w, -b), "the sign is flipped"),
-        (HARD, lambda _, w, b: (2.5 * w, 2.5 * b), "boundaries are at ±2.5"),
-        (HARD, lambda _, w, b: (w, b + 0.3), "w is right, but b"),
-        (HARD, optimum_at(1), "the optimum for C = 1."),
-        (HARD.replace(C=0.1), optimum_at(None), "the optimum for a hard margin"),
-        (SOFT, optimum_at(0.025), "the optimum for C = 0.025."),
-        (SOFT.replace(C=0.1), lambda problem, w, b: penalised(problem), "penalised intercept"),
-    ],
-)
-def test_the_usual_causes_are_named(problem, mistake, cause):
-    optimum = certify(problem)
-    reason = check(problem, Answer(*mistake(problem, optimum.w, optimum.b))).reason
-    assert cause in reason
-    assert f"against a true {optimum.margin:.2g}"[:-1] in reason
-
-
-def test_no_cause_is_made_up():
-    optimum = certify(SOFT)
-    assert ";" not in check(SOFT, Answer(np.add(optimum.w, [0.3, 0, -0.2, 0, 0]), optimum.b)).reason
