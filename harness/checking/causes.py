@@ -116,6 +116,8 @@ def other_problem(variants: Variants, variant: Variant, solved: Solved, has_b: b
         same = f" (or any C from {solved.hard_C:.2g} up)" if own.loss == "hinge" else ""
         parts.append(f"for a hard margin{same}")
         price += PLAUSIBLE
+    if not parts:  # the hard margin that was asked for, under another name
+        return Guess(solved.plane, price=math.inf)
     # A solver that starts from 0 and stops early has too small a w or b, as under a smaller C or B.
     doubted_from = SHOWN if (variant.C or math.inf) < (own.C or math.inf) else math.inf
     if not isinstance(kind, str) and kind != own.intercept and kind < 1:

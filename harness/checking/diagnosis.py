@@ -30,6 +30,7 @@ TILTED = 0.1  # the share of the distance from which a tilt is mentioned
 FAR = 2.0  # the distance of a flipped sign, or of a wrong shape; more is no more evidence
 
 # Set by trial on generated problems, with other seeds than those of `make diagnoses`.
+WEIGHED = 4 * NOISE  # a cause that leaves more is no rival to one that could be named
 LEAST_GAIN = 2.5  # the factor by which a cause must shrink the distance
 ENOUGH = 3.5  # evidence, for a cause to be named
 MOST_DIMENSIONS = 10  # a solver's errors are not spread evenly over more
@@ -96,7 +97,7 @@ class Diagnosis:
 
     def words(self) -> str | None:
         self._search()
-        if not self.best:
+        if not (self.best and self._is_near(self.best.offset)):
             return self._tilt()
         _, reading, model, offset = self.best
         words, left = causes.joined(reading.words, model.words), f"{100 * offset.in_w:.2g}%"
@@ -129,13 +130,18 @@ class Diagnosis:
             if self._is_settled:
                 return
 
+    def _is_near(self, offset: Offset) -> bool:
+        """Asked of the best cause alone: were it a filter, noise would let far-fetched ones win."""
+        is_noise = offset.in_w <= NOISE and abs(offset.move) <= 2 * NOISE  # one number strays more
+        return is_noise and offset.size <= self.distance / LEAST_GAIN
+
     @property
     def _is_settled(self) -> bool:
         return bool(self.best and self.best.offset.size <= EXACT * self.distance)
 
     def _weigh(self, reading: Guess, model: Guess) -> None:
         offset = Offset.between(reading.plane, model.plane)
-        if not offset.size <= min(NOISE, self.distance / LEAST_GAIN):
+        if not offset.size < min(self.distance, WEIGHED):
             return
         m = _dimensions(reading.plane, self.truth)
         before = min(_spread(self.offset, m), FAR) if self.offset else FAR
@@ -148,7 +154,8 @@ class Diagnosis:
     def _tilt(self) -> str | None:
         if not (self.offset and self.optimum.margin):
             return None
-        if (chord := float(np.linalg.norm(self.offset.turn))) < TILTED * self.distance:
+        chord = float(np.linalg.norm(self.offset.turn))
+        if chord < max(TILTED * self.distance, SOLVABLE):
             return None
         degrees = math.degrees(2 * math.asin(min(1, chord / 2)))
         return f"w is tilted by {degrees:.{2 if degrees < 10 else 3}g}°"

@@ -12,7 +12,7 @@ from scipy.linalg import norm
 
 from marginbench.datasets.arrays import Array
 
-NOISE = 0.07  # the most that a cause may leave unexplained
+NOISE = 0.07  # a distance that a solver's noise may account for
 
 
 class Plane(NamedTuple):

@@ -200,6 +200,11 @@ def test_planted_causes_are_named_through_noise():
     assert grades["wrong"] < 0.02 * 115
 
 
+def test_more_noise_brings_silence_rather_than_a_wrong_cause():
+    trials = planted.planted_trials(planted.generated, 46, np.random.default_rng(102), size=0.06)
+    assert Counter(trial.grade for trial in trials)["wrong"] <= 2
+
+
 def test_no_cause_is_made_up_for_noise_or_an_early_stop():
     rng = np.random.default_rng(101)
     trials = planted.innocent_trials(planted.generated, 50, rng, ("noise", "smo"))
