@@ -18,6 +18,7 @@ from .planes import NOISE, Plane
 from .variants import TOL, Solved, Variant, Variants
 
 LIKELY, PLAUSIBLE, RARE = 1.0, 2.0, 3.0
+FURTHER = 1.5  # for each mistake after the first, since one can be fitted to another's noise
 DIGIT = math.log(10)  # the price of each digit of a C or B
 SHOWN = 1e-3  # what a cause leaves over is mentioned from this up
 
@@ -34,17 +35,19 @@ class Guess(NamedTuple):
     """Half of a cause: a reading of the answer, or a model, the hyperplane that it may be."""
 
     plane: Plane
-    words: str = ""
-    price: float = 0.0
+    words: str
+    mistakes: dict[str, float]  # each kind that it assumes, with its price
     fitted: int = 0  # numbers in it that were chosen to fit
-    doubted_from: float = math.inf  # with so much left over, it may be an early stop instead
+    # A solver that stops early has too small a w or b, as under a smaller C or B. So with this much
+    # left over, the cause may be that instead.
+    doubted_from: float = math.inf
 
 
 def readings(optimum: Optimum, variants: Variants, w: Array, b: float) -> Iterator[Guess]:
     """The answer under each layout and pair of signs. First comes the answer as it stands."""
     assert optimum.w is not None
     true, d = optimum.w, optimum.problem.d
-    for of_w, of_b, sign, price in SIGNS:
+    for of_w, of_b, sign, of_sign in SIGNS:
         v, layouts = of_w * w, []
         if len(w) >= d:
             fits = len(w) == d or optimum.problem.is_sparse
@@ -60,69 +63,73 @@ def readings(optimum: Optimum, variants: Variants, w: Array, b: float) -> Iterat
         elif d > 1:
             layouts.append((np.r_[v[1:], true[-1]], b, LATE, PLAUSIBLE, 1))
             layouts.append((np.r_[true[0], v[:-1]], b, EARLY, PLAUSIBLE, 1))
-        for entries, intercept, layout, more, fitted in layouts:
+        for entries, intercept, layout, of_layout, fitted in layouts:
             plane = variants.answer(entries, of_b * intercept)
-            yield Guess(plane, joined(layout, sign), price + more, fitted)
+            mistakes = {k: v for k, v in ((layout, of_layout), (sign, of_sign)) if k}
+            yield Guess(plane, joined(*mistakes), mistakes, fitted)
 
 
 def slips(variants: Variants, answer: Plane) -> Iterator[Guess]:
     """The models that take no solve: the optimum itself, or with one thing done to it."""
     truth, b = variants.truth.plane, answer.low
     assert truth
-    yield Guess(truth)
+    yield Guess(truth, "", {})
     found, true = apart(b, truth.nearest_b(b), 6)
     any_b = truth._replace(low=-math.inf, high=math.inf)
-    yield Guess(any_b, f"w is right, but b is {found} and should be {true}", LIKELY, 1)
+    yield Guess(any_b, f"w is right, but b is {found} and should be {true}", {"b": LIKELY}, 1)
     if truth.length > variants.shortest and 0 < (k := answer.length / truth.length) < math.inf:
         factor, _ = apart(k, 1, 3)
         scaled = Plane(truth.direction, answer.length, k * truth.low, k * truth.high)
         words = f"the hyperplane is right, but its boundaries are at ±{factor}, not ±1"
-        yield Guess(scaled, words, LIKELY, 1)
+        yield Guess(scaled, words, {"scale": LIKELY}, 1)
         words = f"b is right, but w is {factor} times what it should be"
-        yield Guess(truth._replace(length=answer.length), words, RARE, 1)
+        yield Guess(truth._replace(length=answer.length), words, {"length": RARE}, 1)
     words = "y is applied twice: w is Σ α x, not Σ α y x"
-    yield Guess(variants.unsigned._replace(low=truth.low, high=truth.high), words, LIKELY)
-    yield Guess(variants.unsigned, words, LIKELY, 1)
+    with_true_b = variants.unsigned._replace(low=truth.low, high=truth.high)
+    yield Guess(with_true_b, words, {"y twice": LIKELY})
+    yield Guess(variants.unsigned, words, {"y twice": LIKELY}, 1)
 
 
 def other_problem(variants: Variants, variant: Variant, solved: Solved, has_b: bool) -> Guess:
     """The model for a variant's optimum. `has_b` says that the answer's b is not exactly 0."""
     assert solved.plane
     if variant.is_signed:
-        return Guess(solved.plane, "y is applied twice: it is the optimum for the rows y x", RARE)
-    own, changes = variants.own, {}
-    if (
-        variant.loss == "hinge"
-        and own.C != (C := variant.C)
-        and C
-        and solved.hard_C < C * (1 - TOL)
-    ):
-        variant = variant._replace(C=None)  # no multiplier is at its bound
-    if variant.C and variant.loss != (own.loss if own.C else "hinge"):
-        changes[scope.LOSS_NAMES[variant.loss]] = LIKELY
-    if (kind := variant.intercept) != own.intercept:
-        more = RARE * has_b if kind == "none" else 0 if kind in ("free", 1) else _price(float(kind))
-        changes[scope.describe(kind)] = LIKELY + more
-    if not variant.has_sample_weight:
-        changes["the sample weights ignored"] = LIKELY
-    if not variant.has_class_weight:
-        changes["the class weights ignored"] = LIKELY
-    parts, price = [f"with {' and '.join(changes)}"] if changes else [], sum(changes.values())
-    if variant.C and variant.C != own.C:
-        usual = variants.usual_C.get(variant.C)
-        parts.append(f"for C = {variant.C:.{MOST_DIGITS}g}" + (f" ({usual})" if usual else ""))
-        price += RARE if usual else _price(variant.C)
-    elif own.C and not variant.C:
+        words = "y is applied twice: it is the optimum for the rows y x"
+        return Guess(solved.plane, words, {"y twice": RARE})
+    own, C, kind = variants.own, variant.C, variant.intercept
+    if C and C != own.C and variant.loss == "hinge" and solved.hard_C < C * (1 - TOL):
+        C = None  # no multiplier is at its bound
+    having, prices, doubted_from = [], {}, math.inf
+    if C and variant.loss != (own.loss if own.C else "hinge"):
+        having.append(scope.LOSS_NAMES[variant.loss])
+        prices["loss"] = LIKELY
+    if kind != own.intercept:
+        having.append(scope.describe(kind))
+        if isinstance(kind, str):
+            prices[kind] = LIKELY + RARE * (has_b and kind == "none")
+        else:
+            prices["B"] = LIKELY + (kind != 1) * _price(kind)
+            doubted_from = 0.0 if kind < 1 else math.inf
+    for name, is_kept in ("sample", variant.has_sample_weight), ("class", variant.has_class_weight):
+        if not is_kept:
+            having.append(f"the {name} weights ignored")
+            prices[name] = LIKELY
+    parts = [f"with {' and '.join(having)}"] if having else []
+    if C and C != own.C:
+        usual = variants.usual_C.get(C)
+        parts.append(f"for C = {C:.{MOST_DIGITS}g}" + (f" ({usual})" if usual else ""))
+        prices["C"] = RARE if usual else _price(C)
+        doubted_from = min(doubted_from, SHOWN) if C < (own.C or math.inf) else doubted_from
+    elif own.C and not C:
         same = f" (or any C from {solved.hard_C:.2g} up)" if own.loss == "hinge" else ""
         parts.append(f"for a hard margin{same}")
-        price += PLAUSIBLE
-    if not parts:  # the hard margin that was asked for, under another name
-        return Guess(solved.plane, price=math.inf)
-    # A solver that starts from 0 and stops early has too small a w or b, as under a smaller C or B.
-    doubted_from = SHOWN if (variant.C or math.inf) < (own.C or math.inf) else math.inf
-    if not isinstance(kind, str) and kind != own.intercept and kind < 1:
-        doubted_from = 0.0
-    return Guess(solved.plane, f"it is the optimum {', '.join(parts)}", price, 0, doubted_from)
+        prices["C"] = PLAUSIBLE
+    words = f"it is the optimum {', '.join(parts)}" if parts else ""
+    return Guess(solved.plane, words, prices, 0, doubted_from)
+
+
+def price(mistakes: dict[str, float]) -> float:
+    return sum(mistakes.values()) + FURTHER * max(0, len(mistakes) - 1)
 
 
 def joined(*words: str) -> str:

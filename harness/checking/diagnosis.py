@@ -3,7 +3,8 @@
 A cause is a reading of the answer (its signs, or where b is) and a model that the reading is near
 (the optimum rescaled, say, or that of another problem). If it shrinks the distance by a factor k in
 m dimensions, chance would do as well about once in k^m. So its evidence is m log k, less a price
-for each thing that it assumes. The cause with most is named, if that is enough.
+for each thing that it assumes. The cause with most is named, if that is enough and no rival
+has as much.
 """
 
 import math
@@ -33,6 +34,7 @@ FAR = 2.0  # the distance of a flipped sign, or of a wrong shape; more is no mor
 WEIGHED = 4 * NOISE  # a cause that leaves more is no rival to one that could be named
 LEAST_GAIN = 2.5  # the factor by which a cause must shrink the distance
 ENOUGH = 3.5  # evidence, for a cause to be named
+CLEAR = 0.5  # its lead over any other cause, but for those that include it
 MOST_DIMENSIONS = 10  # a solver's errors are not spread evenly over more
 MINOR = 0.2  # an entry under this share of the largest counts as part of a dimension
 RANGE = 0.3  # of a number that is fitted, at least
@@ -45,6 +47,7 @@ class Cause(NamedTuple):
     reading: Guess
     model: Guess
     offset: Offset
+    kinds: frozenset[str]
 
 
 def describe(optimum: Optimum, margin: float | None, measure: Measure, with_scores: bool) -> str:
@@ -94,12 +97,13 @@ class Diagnosis:
         self.offset = None if given.words else Offset.between(given.plane, truth)
         self.distance = min(self.offset.size, FAR) if self.offset else FAR
         self.best: Cause | None = None
+        self.evidence: dict[frozenset[str], float] = {}  # the most for each set of mistakes
 
     def words(self) -> str | None:
         self._search()
-        if not (self.best and self._is_near(self.best.offset)):
+        if not (self.best and self._is_convincing(self.best)):
             return self._tilt()
-        _, reading, model, offset = self.best
+        _, reading, model, offset, _ = self.best
         words, left = causes.joined(reading.words, model.words), f"{100 * offset.in_w:.2g}%"
         if offset.in_w >= SHOWN:
             words += f", to within {left}" if model.words else f", although w is also {left} off"
@@ -117,9 +121,11 @@ class Diagnosis:
             return
 
         def nearest(plane: Plane) -> Plane:
-            return min(
-                whole, key=lambda r: Offset.between(r.plane, plane).size * (1 + r.price)
-            ).plane
+            def distance(reading: Guess) -> float:
+                odds = 1 + causes.price(reading.mistakes)
+                return odds * Offset.between(reading.plane, plane).size
+
+            return min(whole, key=distance).plane
 
         sizes_of_b = {abs(reading.plane.low) for reading in whole}
         for variant, solved in Exploration(self.variants, nearest, sizes_of_b):
@@ -130,8 +136,12 @@ class Diagnosis:
             if self._is_settled:
                 return
 
-    def _is_near(self, offset: Offset) -> bool:
+    def _is_convincing(self, best: Cause) -> bool:
         """Asked of the best cause alone: were it a filter, noise would let far-fetched ones win."""
+        rivals = (found for kinds, found in self.evidence.items() if not kinds >= best.kinds)
+        if not self._is_settled and max(rivals, default=-math.inf) > best.evidence - CLEAR:
+            return False
+        offset = best.offset
         is_noise = offset.in_w <= NOISE and abs(offset.move) <= 2 * NOISE  # one number strays more
         return is_noise and offset.size <= self.distance / LEAST_GAIN
 
@@ -141,15 +151,18 @@ class Diagnosis:
 
     def _weigh(self, reading: Guess, model: Guess) -> None:
         offset = Offset.between(reading.plane, model.plane)
-        if not offset.size < min(self.distance, WEIGHED):
+        mistakes = reading.mistakes | model.mistakes
+        if not (mistakes and offset.size < min(self.distance, WEIGHED)):
             return
         m = _dimensions(reading.plane, self.truth)
         before = min(_spread(self.offset, m), FAR) if self.offset else FAR
         left = max(_spread(offset, m), EXACT * before)
-        evidence = m * math.log(before / left) - reading.price - model.price
+        evidence = m * math.log(before / left) - causes.price(mistakes)
         evidence -= (reading.fitted + model.fitted) * math.log(max(before, RANGE) / left)
+        kinds = frozenset(mistakes)
+        self.evidence[kinds] = max(evidence, self.evidence.get(kinds, -math.inf))
         if evidence > (self.best.evidence if self.best else ENOUGH):
-            self.best = Cause(evidence, reading, model, offset)
+            self.best = Cause(evidence, reading, model, offset, kinds)
 
     def _tilt(self) -> str | None:
         if not (self.offset and self.optimum.margin):
