@@ -54,4 +54,6 @@ def in_parts(function: Callable[..., Any], X: Rows, stride: int, *arguments: Any
 
 @cache
 def _blas() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    """One that was built without threads, as cvxopt's is, says nothing of how many we may use."""
+    found = ThreadpoolController().select(user_api="blas").lib_controllers
+    return [library for library in found if library.info().get("threading_layer") != "disabled"]

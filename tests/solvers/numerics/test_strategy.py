@@ -1,5 +1,7 @@
 """Each stage of `optimise`, by the work that it saves."""
 
+import importlib
+
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -103,6 +105,8 @@ def test_the_active_set_finishes_what_newton_cannot(monkeypatch, loss):
 
 
 def test_threads_share_the_passes_and_give_blas_back(monkeypatch):
+    importlib.import_module("cvxopt")  # which brings a BLAS that has one thread, whatever is asked
+    threads._blas.cache_clear()
     parts = []
     monkeypatch.setattr(threads, "PART", 1000)
     monkeypatch.setattr(
