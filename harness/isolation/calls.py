@@ -28,13 +28,17 @@ from . import forkserver, inputs
 from .iterates import Pass
 from .portable import portable
 from .shared import Layout, View
-from .warming import Late, Loader, other_problem
+from .warming import Late, Loader, disguised, other_problem
 
 Given = Spec | bytes  # a solver: its spec, or its pickle
 
 WARM_UP_TOL, WARM_UP_ITERATES = 1e-2, 3
 PRIMING = 3  # warm-up calls after a fork, which pay for copying the pages that a call writes to,
 PRIMING_TIME = 5e-3  # unless they have taken this many seconds
+# Once it has freed so many bytes at once, as any working session has, glibc reuses memory up to that
+# size. Until then it hands it back after each call, and some solvers take 40% longer.
+LARGE_ARRAY = 31 * 2**20
+REHEARSALS = 2  # the allocator learns the sizes in one, and grows the heap in the next
 
 _solvers: dict[str | bytes, Solver] = {}
 _solver: Solver
@@ -143,6 +147,7 @@ def settle(late: list[Late]) -> tuple[bool, set[str]]:
             item.load()
     if _solver.stage:
         _solver.stage(_view.problem())
+    np.empty(LARGE_ARRAY, np.uint8)
     _trim(0)  # freed memory that the allocator keeps would hide the next peak
     return forkserver.has_one_thread() and not forkserver.has_children(), inputs.news()
 
@@ -157,6 +162,16 @@ def prime(should_warm_up: bool, is_excused: bool, serial: int) -> tuple[int, flo
         seconds.append(warm_up())
     _view.is_intact()
     return _self().memory_info().rss, seconds[-1] - (_waited() - waited)
+
+
+def rehearse(tol: float) -> int:
+    """Touch the code and memory that a call will need. Returns the bytes in use."""
+    with inputs.watching_native_code(), suppress(Exception):
+        other = disguised(_view.problem())
+        for _ in range(REHEARSALS * (not _solver.skip_reason(other))):
+            _solver.function(other, tol, **_solver.options)
+    _view.is_intact()
+    return _self().memory_info().rss
 
 
 def call(tol: float, count: int) -> Report:

@@ -94,12 +94,12 @@ class Process:
                 case _, value:
                     return value
 
-    def receive(self, deadline: float, memory: float = math.inf) -> tuple[str, Any] | None:
-        """The next message, or None at the deadline."""
-        for look in self._ticks(deadline):
+    def receive(self, deadline: float, memory: float | None = None) -> tuple[str, Any] | None:
+        """The next message, or None at the deadline. Without `memory`, it is not measured."""
+        for look in self._ticks(deadline, memory is not None):
             if self._is_ready(look - time.monotonic()):
                 break
-            if self.peak > memory:
+            if memory is not None and self.peak > memory:
                 raise self.fail(Verdict.OUT_OF_MEMORY, "went past the memory limit")
         else:
             return None
@@ -165,7 +165,7 @@ class Process:
             cause = f"its process died of signal {-code} ({signal.strsignal(-code)})"
         return Failure(Verdict.CRASHED, cause, self.output)
 
-    def _ticks(self, deadline: float) -> Iterator[float]:
+    def _ticks(self, deadline: float, should_measure: bool) -> Iterator[float]:
         """The times until which to wait. Between them, look at the process."""
         family: list[psutil.Process] = []
         count = 0
@@ -176,6 +176,8 @@ class Process:
                 # Its own children may hold the socket open after it has died.
                 if self.watched.status() == psutil.STATUS_ZOMBIE:
                     self.socket.shutdown(socket.SHUT_RD)
+                if not should_measure:  # walking their page tables slows its descendants
+                    continue
                 if count % 10 == 3:  # listing processes is too slow for every tick
                     family = self.watched.children(recursive=True)
                 self.peak = max(self.peak, self.watched.memory_info().rss + _own_bytes(family))

@@ -41,6 +41,18 @@ def other_problem(problem: Problem, solver: Solver) -> Problem:
     )
 
 
+def disguised(problem: Problem) -> Problem:
+    """A problem that takes the same work, but that nothing kept of its solve would fit.
+
+    Its rows are shuffled and mirrored, so its w points the other way, and one row comes twice. Past
+    the few columns for which solvers have special methods, the first column comes twice too.
+    """
+    rows = np.random.default_rng(0).permutation(problem.n + 1) % problem.n
+    columns = np.arange(-(problem.d > COLUMNS), problem.d).clip(min=0)
+    other = problem.take(rows)
+    return other.replace(X=-other.X[:, columns], name="warm-up")
+
+
 class Late(NamedTuple):
     """What a call had to load, as the warm-up never reached it. It holds nothing of the data."""
 

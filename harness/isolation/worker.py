@@ -33,6 +33,8 @@ GRACE = 0.05  # seconds for the messages around a call
 BANDWIDTH = 1e9  # bytes a second, at least, for comparing the input with the original
 SLOW_WARM_UP = 0.02  # seconds from which it is not done again after each fork
 COPYING = 10  # how many times as long as its iterates their copies may take
+SHORT, SMALL = 0.2, 2**25  # seconds of a call, and bytes of its data, up to which it is rehearsed
+REHEARSING = 20  # how many times as long as the call its rehearsals may take
 LIBRARIES = 2**30  # bytes that a warm-up may load
 
 Timed = TypeVar("Timed", Call, Iterate)
@@ -70,6 +72,7 @@ class Worker:
         self._is_loaded = self._is_forkable = False
         self._in_use = 0  # bytes, before the first call
         self._should_warm_up = self._should_prime = self._is_excused = True
+        self._should_rehearse = False
         self.fault_seconds = 0.0
 
     def __enter__(self) -> Self:
@@ -87,8 +90,8 @@ class Worker:
     @property
     def inputs(self) -> set[str]:
         """The files that it has read so far."""
-        is_program = isinstance(self.given, Spec) and self.given.kind is Kind.COMMAND
-        return self._imports.inputs | self._inputs | ({inputs.UNKNOWN} if is_program else set())
+        unknown = {inputs.UNKNOWN} if self._is_program else set()
+        return self._imports.inputs | self._inputs | unknown
 
     @property
     def output(self) -> str:
@@ -101,7 +104,11 @@ class Worker:
         self._shared = shared or Shared(problem)
         if shared is None:
             weakref.finalize(self._shared, self._shared.file.close)
-        self._reading = sum(size for _, size in self._shared.layout[1]) / BANDWIDTH
+        size = sum(size for _, size in self._shared.layout[1])
+        self._reading = size / BANDWIDTH
+        # A program starts anew for each call, and a compiler would start anew for another shape.
+        is_able = not (self._is_program or self.description.compiles_per_shape)
+        self._should_rehearse = is_able and size + 8 * problem.d < SMALL
         p = problem
         self._kind = p.is_hard, p.is_sparse, p.is_weighted, p.loss, p.intercept
         # What it has kept of a warm-up must not fit the problem.
@@ -126,10 +133,18 @@ class Worker:
         test = problem.test and problem.test.replace(X=held_out, features=None)
         return problem.replace(X=X, features=None, test=test)
 
-    def first(self, tol: float, timeout: float) -> Call:
-        """Time a first call on the problem, in a new process."""
-        report = self._fresh(lambda: self._run(timeout, timeout, calls.call, tol, 1))
-        return self._in_time(report.calls[0], timeout)
+    def first(self, tol: float, timeout: float, expected: float = math.inf) -> Call:
+        """Time a first call on the problem, in a new process.
+
+        One that is `expected` to take few seconds is rehearsed, or it would mostly time the fork.
+        """
+
+        def run() -> Report:
+            if expected < SHORT and self._should_rehearse:
+                self._rehearse(tol, expected)
+            return self._run(timeout, timeout, calls.call, tol, 1)
+
+        return self._in_time(self._fresh(run).calls[0], timeout)
 
     def again(self, tol: float, timeout: float, count: int) -> list[Call]:
         """Time more calls, back to back, in the process of the last `first`."""
@@ -174,6 +189,19 @@ class Worker:
             self._imports.close()
         for process in filter(None, (self._child, self._template)):
             process.close()
+
+    @property
+    def _is_program(self) -> bool:
+        return isinstance(self.given, Spec) and self.given.kind is Kind.COMMAND
+
+    def _rehearse(self, tol: float, expected: float) -> None:
+        assert self._child
+        limit, memory = REHEARSING * (expected + GRACE), self._in_use + self.memory + LIBRARIES
+        try:
+            self._in_use = self._child.ask(calls.rehearse, tol, timeout=limit, memory=memory)
+        except Failure:  # only the real calls are judged
+            self._should_rehearse = False
+            self._fork()
 
     def _fresh(self, run: Callable[[], Report]) -> Report:
         """A first call. If it had to import or compile, the template does so and it is redone."""

@@ -125,6 +125,5 @@ def do_here(tasks: Iterable[Task], jobs: int) -> Generator[Record, None, None]:
 
 
 def _do(task: Task) -> None:
-    import_module(".executor", __package__).do(
-        task
-    )  # only this process pays for the checker's imports
+    """Only this process pays for the checker's imports."""
+    import_module(".executor", __package__).do(task)

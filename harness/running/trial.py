@@ -1,5 +1,6 @@
 """One solver on one problem: the calls that `ladder` and `timing` ask for, and then its cells."""
 
+import math
 import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -142,7 +143,7 @@ class Trial:
     def _sample(self, step: Step, needs_first: bool) -> None:
         if needs_first or self._live is not step or not self.worker.can_repeat:
             self._live = step
-            step.repeats.append(self._first(step.tol))
+            step.repeats.append(self._first(step.tol, step.opening.seconds))
             return
         try:
             calls = self.worker.again(step.tol, self.settings.timeout, timing.burst(step))
@@ -153,9 +154,10 @@ class Trial:
             attempt = self._attempt(call, is_first=False)
             step.repeats.append(replace(attempt, is_sample=call is calls[-1]))
 
-    def _first(self, tol: float) -> Attempt:
+    def _first(self, tol: float, expected: float = math.inf) -> Attempt:
         try:
-            return self._attempt(self.worker.first(tol, self.settings.timeout), is_first=True)
+            call = self.worker.first(tol, self.settings.timeout, expected)
+            return self._attempt(call, is_first=True)
         except Failure as failure:
             return self._failed(failure)
 
