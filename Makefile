@@ -89,9 +89,9 @@ sweep: install
 
 .PHONY: diagnoses
 
-# The figures in docs/diagnosis.md. FILES are data files to plant mistakes on, besides generated ones.
+# The figures in docs/performance.md. FILES are data files to plant mistakes on, besides generated ones.
 diagnoses: install
-	OMP_NUM_THREADS=1 $(BIN)/python tests/long/diagnoses.py $(FILES) --seed $(SEED)
+	$(ONE_THREAD) $(BIN)/python tests/long/diagnoses.py $(FILES) --seed $(SEED)
 
 .PHONY: lowest
 

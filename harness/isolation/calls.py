@@ -35,10 +35,9 @@ Given = Spec | bytes  # a solver: its spec, or its pickle
 WARM_UP_TOL, WARM_UP_ITERATES = 1e-2, 3
 PRIMING = 3  # warm-up calls after a fork, which pay for copying the pages that a call writes to,
 PRIMING_TIME = 5e-3  # unless they have taken this many seconds
-# Once it has freed so many bytes at once, as any working session has, glibc reuses memory up to that
-# size. Until then it hands it back after each call, and some solvers take 40% longer.
+# Once it has freed so many bytes at once, as any working session has, glibc reuses memory up to
+# that size. Until then it hands it back after each call, and some solvers take 40% longer.
 LARGE_ARRAY = 31 * 2**20
-REHEARSALS = 2  # the allocator learns the sizes in one, and grows the heap in the next
 
 _solvers: dict[str | bytes, Solver] = {}
 _solver: Solver
@@ -167,8 +166,7 @@ def prime(should_warm_up: bool, is_excused: bool, serial: int) -> tuple[int, flo
 def rehearse(tol: float) -> int:
     """Touch the code and memory that a call will need. Returns the bytes in use."""
     with inputs.watching_native_code(), suppress(Exception):
-        other = disguised(_view.problem())
-        for _ in range(REHEARSALS * (not _solver.skip_reason(other))):
+        if not _solver.skip_reason(other := disguised(_view.problem())):
             _solver.function(other, tol, **_solver.options)
     _view.is_intact()
     return _self().memory_info().rss

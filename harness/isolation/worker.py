@@ -34,7 +34,7 @@ BANDWIDTH = 1e9  # bytes a second, at least, for comparing the input with the or
 SLOW_WARM_UP = 0.02  # seconds from which it is not done again after each fork
 COPYING = 10  # how many times as long as its iterates their copies may take
 SHORT, SMALL = 0.2, 2**25  # seconds of a call, and bytes of its data, up to which it is rehearsed
-REHEARSING = 20  # how many times as long as the call its rehearsals may take
+REHEARSING = 10  # how many times as long as the call its rehearsal may take
 LIBRARIES = 2**30  # bytes that a warm-up may load
 
 Timed = TypeVar("Timed", Call, Iterate)

@@ -13,6 +13,7 @@ from sklearn.svm import SVC, LinearSVC
 from marginbench.datasets import Problem, generate, load
 from marginbench.harness import run
 from marginbench.harness.isolation import worker
+from marginbench.harness.isolation.warming import disguised
 from marginbench.harness.store import read_run
 from marginbench.solvers import Answer, get, solver
 
@@ -45,6 +46,34 @@ def test_kept_state_earns_nothing(rows):
     table = run(PAIR.take(np.resize([0, 1, 2], rows)), specs, accuracies=1e-6, repeats=3)
     assert set(table.verdict) == {"verified"}
     assert table.fastest.min() >= WORK
+
+
+@pytest.mark.parametrize("spec", ["noisy[n=40,d=6]", "sparse[n=40,d=90,sample_weight=counts]"])
+def test_a_rehearsal_has_another_shape_and_its_answer_is_no_start(spec):
+    problem = generate(spec)
+    other = disguised(problem)
+    assert (other.n, other.d) == (problem.n + 1, problem.d + 1)
+    assert (other.is_sparse, other.is_weighted) == (problem.is_sparse, problem.is_weighted)
+    w, kept = (get("exact")(p).w for p in (problem, other))
+    assert min(np.linalg.norm(w - part) for part in (kept[1:], kept[:-1])) > np.linalg.norm(w)
+
+
+def pays_once_for_size(problem, tol, then="pays"):
+    """Like the first use of a library's code for large inputs, which the warm-up never reaches."""
+    if problem.n > 30 and not kept.get("paid"):
+        kept["paid"] = True
+        time.sleep(WORK)
+        if problem.name == "warm-up" and then != "pays":
+            time.sleep(60) if then == "hangs" else os._exit(1)
+    return pair()
+
+
+@pytest.mark.parametrize("then", ["pays", "hangs", "exits"])
+def test_what_any_data_would_have_paid_for_is_rehearsed_and_a_rehearsal_is_never_a_fault(then):
+    spec = f"{__file__}:pays_once_for_size[then={then}]"
+    table = run(PAIR.take(np.resize([0, 1, 2], 40)), spec, accuracies=1e-6, repeats=3)
+    assert list(table.verdict) == ["verified"]
+    assert (table.fastest[0] >= WORK) == (then != "pays")
 
 
 def test_a_solver_that_compiles_for_each_shape_is_warmed_on_other_numbers_of_it(tmp_path):
