@@ -102,7 +102,7 @@ class Diagnosis:
     def words(self) -> str | None:
         self._search()
         if not (self.best and self._is_convincing(self.best)):
-            return self._tilt()
+            return self._fact() or self._tilt()
         _, reading, model, offset, _ = self.best
         words, left = causes.joined(reading.words, model.words), f"{100 * offset.in_w:.2g}%"
         if offset.in_w >= SHOWN:
@@ -163,6 +163,14 @@ class Diagnosis:
         self.evidence[kinds] = max(evidence, self.evidence.get(kinds, -math.inf))
         if evidence > (self.best.evidence if self.best else ENOUGH):
             self.best = Cause(evidence, reading, model, offset, kinds)
+
+    def _fact(self) -> str | None:
+        """A slip that fits exactly is true, even with too few dimensions to count as evidence."""
+        plane = self.readings[0].plane
+        for model in causes.slips(self.variants, plane) if self.offset else ():
+            if Offset.between(plane, model.plane).size <= EXACT * self.distance:
+                return model.words
+        return None
 
     def _tilt(self) -> str | None:
         if not (self.offset and self.optimum.margin):
