@@ -17,6 +17,7 @@ from marginbench.datasets.problem import Problem
 from .answer import Answer
 
 FULL = 2 / 3  # with this share of its entries stored, a sparse matrix is no smaller than an array
+FEW, FEWEST, FEW_ENTRIES = 32, 8, 2**14  # rows for the variance: fewer, where they are long
 
 
 class Scaling:
@@ -33,7 +34,8 @@ class Scaling:
             squares = np.bincount(columns, (sample.data - self.centre[columns]) ** 2, problem.d)
             self.variance = (squares + (size - stored) * self.centre**2) / size
         else:
-            few = sample[:: len(sample) // 32 | 1] - self.centre
+            count = max(FEWEST, min(FEW, FEW_ENTRIES // problem.d))
+            few = sample[:: len(sample) // count | 1] - self.centre
             self.variance = np.einsum("ij,ij->j", few, few) / len(few)
         self.radius = float(np.sqrt(self.variance.sum())) or _largest(problem) or 1.0
         self.sizes = np.sqrt(self.variance + self.centre**2)  # of each column's entries
@@ -83,7 +85,7 @@ class Scaling:
 
     def restore(self, answer: Answer) -> Answer:
         """The same hyperplane in the original coordinates."""
-        if not answer.separable:
+        if not answer.separable or (self.scale == 1 and not np.count_nonzero(self.shift)):
             return answer
         w = np.asarray(answer.w, float) / self.scale
         # Far from the origin this sum cancels, and b should lose only its own last bit.

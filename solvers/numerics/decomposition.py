@@ -56,7 +56,7 @@ def decompose(problem: Problem, radius: float, tol: float, is_conjugate: bool) -
 
 class Decomposition:
     def __init__(self, problem: Problem, radius: float, is_conjugate: bool) -> None:
-        self.X, self.is_conjugate, self.gram = problem.X, is_conjugate, Gram(problem.X)
+        self.X, self.is_conjugate, self.gram = problem.X, is_conjugate, Gram(problem.n)
         self.whole = self.P = program_of(problem, radius)
         self.share = 1.0  # of each C_i, in the problem at hand
         self.beta, self.w = np.zeros(problem.n), np.zeros(problem.d)
@@ -139,7 +139,7 @@ class Decomposition:
         return np.sort(rows[np.argpartition(_distances(P.X, rows, slack), count)[:count]]), slack
 
     def _curvature(self, rows: Array) -> Array:
-        P, K = self.P, self.gram(rows)
+        P, K = self.P, self.gram(self.X, rows)
         if P.diag[0] or (P.lift and not P.is_free):
             K = K + (0 if P.is_free else P.lift**2)
             K[np.diag_indices_from(K)] += spread(P.diag, rows)

@@ -12,21 +12,23 @@ STRIP = 16  # columns that are mirrored at a time, for the cache's sake
 
 
 class Gram:
-    """Successive blocks share many rows, whose products are kept where rows are long."""
+    """Successive blocks of one X share many rows, whose products are kept where rows are long."""
 
-    def __init__(self, X: Matrix) -> None:
-        self.X, self.K = X, np.zeros((0, 0))
-        self.rows, self.place = np.zeros(0, np.int64), np.full(X.shape[0], -1, np.int32)
+    def __init__(self, n: int) -> None:
+        self.K, self.rows = np.zeros((0, 0)), np.zeros(0, np.int64)
+        self.place = np.full(n, -1, np.int32)
 
-    def __call__(self, rows: Array) -> Array:
-        if not isinstance(self.X, np.ndarray):
-            return _sparse_gram(rows_of(self.X), rows)
+    def __call__(self, X: Matrix, rows: Array) -> Array:
+        if not isinstance(X, np.ndarray):
+            return _sparse_gram(rows_of(X), rows)
         if np.array_equal(rows, self.rows):
             return self.K
-        block = self.X if np.array_equal(rows, np.arange(len(self.X))) else self.X[rows]
+        old = self.place[rows]
+        if (old >= 0).all():
+            return self.K[np.ix_(old, old)]
+        block = X if np.array_equal(rows, np.arange(len(X))) else X[rows]
         if block.shape[1] < LONG:
             return block @ block.T
-        old = self.place[rows]
         new = np.flatnonzero(old < 0)
         if 2 * len(new) > len(rows):
             self.K = block @ block.T

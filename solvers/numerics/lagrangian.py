@@ -33,6 +33,7 @@ GAIN = 30.0  # σ stays while a stage lowers the violation by this factor
 STABLE = 0.05  # the share of the band that may change in a stage, for σ to leap
 LEAP, GROWTH, CAUTIOUS, CREEP = 30.0, 2.5, 1.7, 1.2  # of σ after a stage:
 QUICK, SLOW = 3, 8  # the last three after so many steps, at most so many, and more
+LABOURED, RETREAT = 30, 5.0  # after more steps than this, σ has leapt too far, and falls so much
 WIDE_GROWTH = 4.0  # and this too, while the band is wide
 FALL = 0.5  # what does not fall to this share has stopped falling
 WIDEST = 1.5  # upper / σ; rows do not reach the bound in a wider band, so a stays 0 till then
@@ -122,6 +123,8 @@ def iterate(
             else CREEP
         )
         keeps_band = not is_wide
+        if steps > LABOURED and widest < np.inf and not is_wide:
+            growth = 1 / RETREAT
         if is_wide:
             sigma = min(sigma * growth * WIDE_GROWTH, goal.top or widest / WIDEST)
         else:

@@ -47,8 +47,8 @@ WIDER = 3.0  # how much further it looks after its steps have strayed
 class Newton:
     """z, β and the rows chosen so far. `scale` is each column's typical size."""
 
-    def __init__(self, P: Program, X: Matrix, scale: Array) -> None:
-        self.P, self.X, self.scale = P, X, scale
+    def __init__(self, P: Program, X: Matrix, scale: Array, gram: Gram | None) -> None:
+        self.P, self.X, self.scale, self.gram = P, X, scale, gram
         # A row's length, were its few large columns like the rest: what a small w is measured by.
         self.unit = min(P.radius, math.sqrt(P.X.d) * float(np.sort(scale)[P.X.d // 2]) or math.inf)
         self.penalised = slice(P.X.d + (not P.is_free))  # the part of z
@@ -57,7 +57,6 @@ class Newton:
         # While w is a sum of the rows, so that their Gram matrix can serve: β less its
         # coefficients.
         self.lag: Array | None = np.zeros(P.X.n) if P.X.n < P.X.d else None
-        self.gram: Gram | None = None
         self.space: Columns | None = None
         self.is_squared = is_squared(P)
         self.heaviest = float(1 / P.diag.min() if self.is_squared else P.upper.max())
@@ -173,8 +172,8 @@ class Newton:
     def _on_gram(self, W: Working, arguments: tuple[float, bool, Goal]) -> tuple[int, float, int]:
         P, rows, T, lag = self.P, W.rows.copy(), W.table, self.lag
         assert lag is not None
-        self.gram = self.gram or Gram(self.X)
-        K = self.gram(rows)
+        self.gram = self.gram or Gram(P.X.n)
+        K = self.gram(self.X, rows)
         S = on_gram.kernel(K if P.is_free or not P.lift else K + P.lift**2, P.is_free, P.radius)
         b, z = self.b * P.is_free, self.z[self.penalised]
         S.vectors[on_gram.PULL], S.vectors[on_gram.SCORES] = lag[rows], T[Y] * (1 - T[E]) - b

@@ -20,6 +20,7 @@ from ..answer import Answer
 from ..scaling import Scaling
 from . import active_set
 from .descent import Rival, descend, penalty
+from .gram import Gram
 from .newton import ACCURATE, EPS, MAX_ORDER, SHARE, VERY_LARGE, Newton
 from .pricing import ALL
 from .program import balance, is_hard, is_squared, program_of
@@ -63,6 +64,7 @@ class Solution(NamedTuple):
     ray: Array | None  # if non-separable: β with Σ β x = 0
     trace: list[Stage]
     C: float | None  # so that it can start a problem with another
+    gram: Gram | None  # the rows' products, which that need not form again
 
 
 class Start(NamedTuple):
@@ -87,7 +89,7 @@ def optimise(
         return found._replace(beta=beta, ray=None if found.ray is None else ray)
     with own_threads():
         scaling = Scaling(given, raw)
-        strategy = Strategy(scaling.near_origin(), scaling)
+        strategy = Strategy(scaling.near_origin(), scaling, start.gram if start else None)
         # Under a tiny C, β and w are proportional to C, and so is b's distance from ±1: solve for
         # a larger C, and scale back.
         P, k = strategy.P, 1.0
@@ -101,17 +103,20 @@ def optimise(
         side = np.sign(answer.b)
         answer = Answer(k * answer.w, side + k * (answer.b - side), answer.converged)
         beta = np.where(np.abs(beta) == strategy.P.upper, P.upper * P.y, beta * k)
-    return Solution(scaling.restore(answer), beta, found_ray, strategy.trace, given.C)
+    return Solution(
+        scaling.restore(answer), beta, found_ray, strategy.trace, given.C, strategy.gram
+    )
 
 
 class Strategy:
-    def __init__(self, problem: Problem, scaling: Scaling) -> None:
+    def __init__(self, problem: Problem, scaling: Scaling, gram: Gram | None) -> None:
         self.problem, self.centre, self.scale = problem, scaling.centre, scaling.sizes
         self.X, self.P = problem.X, program_of(problem, scaling.radius)
         self.trace: list[Stage] = []
+        self.gram = gram
         if not problem.is_sparse and problem.d >= LONG_ROW:
             sample = problem.X[:: problem.n // GLANCE + 1]
-            if np.count_nonzero(sample) < MOSTLY_ZERO * sample.size:
+            if np.count_nonzero(sample != 0) < MOSTLY_ZERO * sample.size:
                 self.X = sparse_copy(problem.X)
                 self.P = self.P._replace(X=rows_of(self.X))
 
@@ -146,12 +151,12 @@ class Strategy:
             is_few = int(np.count_nonzero(beta)) < d < n or min(n, d) > MAX_ORDER
             if has_descended := violation < USEFUL or (is_few and violation < math.inf):
                 start = Start(beta, answer.w, answer.b, min(LOOKOUT * violation, USEFUL))
-        newton = Newton(P, self.X, self.scale)
+        newton = Newton(P, self.X, self.scale, self.gram)
         if start:
             newton.start_from(*start, is_sum=has_descended)
         else:
             newton.start_cold()
-        is_sure = newton.finish(tol)
+        is_sure, self.gram = newton.finish(tol), newton.gram
         self.trace.append(Stage("newton", newton.steps))
         if newton.is_blurred:
             return Answer(newton.w, newton.b, False), newton.beta, None

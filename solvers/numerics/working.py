@@ -10,7 +10,7 @@ from marginbench.datasets.arrays import Array
 
 from .jit import compiled, internal
 from .program import Program, at, violation
-from .rows import add_row, dot, is_dense
+from .rows import add_row, dot, inner, is_dense
 
 Y, UPPER, STIFFNESS, CENTRE, ALPHA, E, IN_BAND, HELD, DE = range(LINES := 9)
 
@@ -32,7 +32,7 @@ class Working(NamedTuple):
 @compiled
 def fill(W: Working, P: Program, z: Array, beta: Array, heaviest: float, centring: float) -> None:
     """The centres are `centring` times the bound or, if that is negative, the multipliers."""
-    T, b = W.table, z[-1] * P.lift
+    T, b, is_cold = W.table, z[-1] * P.lift, inner(z, z) == 0
     for p, i in enumerate(W.rows):
         upper, diag = at(P.upper, i), at(P.diag, i)
         T[Y, p], T[UPPER, p], T[ALPHA, p] = P.y[i], upper, beta[i] * P.y[i]
@@ -42,7 +42,7 @@ def fill(W: Working, P: Program, z: Array, beta: Array, heaviest: float, centrin
         T[CENTRE, p] = (
             0.0 if diag else T[ALPHA, p] if centring < 0 else centring * upper if centring else 0.0
         )
-        T[E, p] = 1 - P.y[i] * (dot(P.X, i, z) + b)
+        T[E, p] = 1.0 if is_cold else 1 - P.y[i] * (dot(P.X, i, z) + b)
         T[IN_BAND, p], T[HELD, p] = centring < 0 < T[ALPHA, p] < upper, 0.0
 
 

@@ -104,6 +104,15 @@ def test_the_active_set_finishes_what_newton_cannot(monkeypatch, loss):
     assert loss == "squared_hinge" or warm < work(solved(problem))["active set"] / 10
 
 
+def test_a_start_brings_the_products_of_its_rows():
+    problem = generate("wide[n=40,d=500,C=0.001]")
+    first = optimise(problem, 1e-9)
+    products = first.gram.K
+    second = optimise(problem := problem.replace(C=0.0002), 1e-9, first)
+    assert second.gram.K is products
+    assert check(problem, second.answer).passes(1e-7)
+
+
 def test_threads_share_the_passes_and_give_blas_back(monkeypatch):
     importlib.import_module("cvxopt")  # which brings a BLAS that has one thread, whatever is asked
     threads._blas.cache_clear()
