@@ -285,23 +285,27 @@ def whole_product(A: Matrix, z: Array) -> tuple[Array, int]:
     """
     room, size = 52 - len(z).bit_length(), int(abs(z).max()).bit_length()
     width = max(1, min(size, room // 2))
+    depth = room - width if size <= width else width  # if alike, many products share their unit
     shifts = range(0, max(1, size), width)
     signs: Array = np.sign(z)
     sizes: Array = z * signs
     limbs = np.array([signs * ((sizes >> s) & (2**width - 1)) for s in shifts]).astype(float).T
-    powers = np.array([1 << s for s in shifts], object)
 
     is_sparse = sparse.issparse(A)
     piece = A.copy() if is_sparse else np.empty_like(A)
     rest, top = (A.data.copy(), piece.data) if is_sparse else (A.copy("K"), piece)
-    total, place = np.zeros(A.shape[0], object), 1024  # the sum so far is total × 2^place
+    sums: dict[int, Array] = {}  # by unit; each takes one term from a piece, so int64 holds it
     while largest := max(rest.max(initial=0), -rest.min(initial=0)):
-        finer = max(int(np.frexp(largest)[1]) - (room - width), -1074)
+        finer = int(np.frexp(largest)[1]) - depth
+        finer = max(finer + (min(sums, default=finer) - finer) % depth, -1074)
         magic = np.ldexp(1.5, finer + 52)  # adding it rounds to a multiple of 2^finer
         np.subtract(np.add(rest, magic, out=top), magic, out=top)
         rest -= top
-        digits = np.ldexp(piece @ limbs, -finer).astype(np.int64).astype(object)
-        total, place = (total << place - finer) + digits @ powers, finer
+        for s, digits in zip(shifts, np.ldexp(piece @ limbs, -finer).T, strict=True):
+            sums[finer + s] = sums.get(finer + s, 0) + digits.astype(np.int64)
+    total, place = np.zeros(A.shape[0], object), max(sums, default=0)
+    for finer in sorted(sums, reverse=True):
+        total, place = (total << place - finer) + sums[finer].astype(object), finer
     return total, place
 
 
