@@ -100,6 +100,7 @@ class Trial:
         cell.output, cell.ladder = self.subject.hide(found.output), self._rungs()
         cell.mismatch = bool(self._mismatch) and not self.settled
         cell.samples = [_rounded(attempt.seconds) for attempt in found.samples]
+        cell.first_calls = any(attempt.is_first for attempt in found.samples)
         if any(attempt.waited for attempt in found.samples):
             cell.waits = [_rounded(attempt.waited) for attempt in found.samples]
         if (attempt := found.attempt) and (result := attempt.result):

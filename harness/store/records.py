@@ -70,6 +70,7 @@ class Cell(Struct, omit_defaults=True):
     output: str = ""  # the end of what a failing solver printed
     ladder: list[Rung] = []
     waits: list[float] = []  # the part of each sample spent waiting for a core; empty if none was
+    first_calls: bool = False  # whether the samples are first calls, and not repeats
     host: str = ""
     machine: str = ""  # a hash of the kind of machine
     calibration: float | None = (

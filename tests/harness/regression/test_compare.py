@@ -68,6 +68,17 @@ def test_waiting_for_a_core_is_not_slowness():
     assert regressions(made(0), busy) == []
 
 
+@pytest.mark.parametrize(
+    ("speed", "sides", "slower"), [(0.08, 0, 20), (0.08, 1, 0), (0.08, 2, 20), (1, 1, 20)]
+)
+def test_only_a_short_cell_is_excused_for_first_calls_on_one_side(speed, sides, slower):
+    old, new = made(0, speed), made(1, 1.5 * speed)
+    for run in [new, old][:sides]:
+        for cell in run.cells:
+            cell.first_calls = True
+    assert len(regressions(old, new)) == slower
+
+
 def test_problems_match_by_content_and_other_machines_by_verdict():
     new = made(1, speed=5, problems=4)
     new.machine = {"cpu": "theirs"}
