@@ -4,9 +4,9 @@ from marginbench.datasets import Problem
 
 from ..answer import Answer
 from ..numerics.program import program_of
+from ..numerics.scaling import Scaling
 from ..numerics.subgradient import descend
 from ..plugins.function import solver
-from ..scaling import Scaling
 from ..scope import EVERYTHING
 from ._steps import steps_for
 
@@ -23,7 +23,7 @@ def solve(
     textbook: bool = False,
 ) -> Answer:
     scaling = Scaling(problem.counted(), raw)
-    P = program_of(scaling.near_origin(), scaling.radius)
+    P = program_of(scaling.near_origin(), scaling)
     rate *= HARD_RATE if problem.is_hard else SOFT_RATE
     w, b = descend(P, scaling.centre, steps_for(tol), seed, rate, not textbook)
     return scaling.restore(Answer(w, b))

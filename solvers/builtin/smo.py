@@ -4,12 +4,12 @@ from marginbench.datasets import Problem
 
 from ..answer import Answer
 from ..numerics.decomposition import decompose
+from ..numerics.scaling import Scaling
 from ..plugins.function import solver
-from ..scaling import Scaling
 from ..scope import EVERYTHING
 
 
 @solver(scope=EVERYTHING)
 def solve(problem: Problem, tol: float, raw: bool = False, textbook: bool = False) -> Answer:
     scaling = Scaling(problem.counted(), raw)
-    return scaling.restore(decompose(scaling.near_origin(), scaling.radius, tol, not textbook))
+    return scaling.restore(decompose(scaling.near_origin(), scaling, tol, not textbook))

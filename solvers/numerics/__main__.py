@@ -5,6 +5,7 @@ from marginbench.datasets import generate
 from .. import get
 from . import seidel, working
 from .program import program_of
+from .scaling import Scaling
 
 # Between them they reach the methods that problems choose by their shape.
 PROBLEMS = ["separable", "noisy[n=9000]", "wide", "sparse[n=2000,d=5000]", "binary[d=150]"]
@@ -14,7 +15,7 @@ def compile_all() -> None:
     for name in "exact", "smo", "sgd":
         for problem in PROBLEMS:
             get(name)(generate(problem), 0.1)
-    P = program_of(generate("noisy[n=3,d=2]"), 1.0)
+    P = program_of(tiny := generate("noisy[n=3,d=2]"), Scaling(tiny))
     ones = abs(P.y)
     working.precise_pull(P, ones, ones)
     seidel.relax(P.X, 0.0, ones, ones, ones, 0.1)

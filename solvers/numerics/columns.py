@@ -11,7 +11,7 @@ from .jit import loop
 from .program import Program
 from .rows import Rows, add, add_row, clear, copy, dot, inner, is_dense
 from .spaces import RIDGES, UPDATES, Step, method
-from .working import DE, HELD, IN_BAND, STIFFNESS, E, Working, Y
+from .working import CHANGE, DE, HELD, IN_BAND, STIFFNESS, E, Working, Y, changing
 
 BLOCK = 256  # rows gathered for one product
 DWARFED = 100  # a sum is started afresh once it has held this many times the rows that it now has
@@ -59,8 +59,12 @@ def direction(S: Columns, W: Working, live: int, sigma: float) -> Step:
         clear(S.gram.reshape(-1))
         clear(T[HELD])
         S.state[PEAK], is_factored = 0, False
+    copy(1.0, T[IN_BAND, :live], T[CHANGE])
+    add(-1.0, T[HELD, :live], T[CHANGE])
+    copy(1.0, T[IN_BAND, :live], T[HELD])
+    places = W.places[: changing(W, live)]
     for sign in (1.0, -1.0):  # adding first keeps the factor definite
-        is_factored = _move(S, W, live, sign, is_factored)
+        is_factored = _move(S, W, places, sign, is_factored)
     S.state[SIGMA], S.state[PEAK] = sigma, max(S.state[PEAK], band)
     if not (is_factored or _factor(S, sigma, band)):
         return np.nan, np.nan, np.nan, np.nan
@@ -89,26 +93,26 @@ def advance(S: Columns, length: float) -> None:
 
 
 @loop
-def _move(S: Columns, W: Working, live: int, sign: float, is_factored: bool) -> bool:
+def _move(S: Columns, W: Working, places: Array, sign: float, is_factored: bool) -> bool:
     """Add the rows that have entered the band to the sum, or take away those that have left.
 
     Returns whether the factor has followed.
     """
     X, T, filled = S.X, W.table, 0
-    for p in range(live):
-        if T[IN_BAND, p] - T[HELD, p] == sign:
-            i, root, T[HELD, p] = W.rows[p], np.sqrt(T[STIFFNESS, p]), T[IN_BAND, p]
-            for use in range(is_dense(X) + is_factored):
-                a = S.dz if is_factored and use == 0 else S.block[filled]
-                clear(a)
-                add_row(root, X, i, a)
-                a[-1] = root * S.lift
-            is_factored = is_factored and cholesky.update(S.R, S.dz, sign)
+    for k, p in enumerate(places):
+        if T[CHANGE, p] == sign:
+            i, root = W.rows[p], np.sqrt(T[STIFFNESS, p])
+            if is_factored:
+                clear(S.dz)
+                add_row(root, X, i, S.dz)
+                S.dz[-1] = root * S.lift
+                is_factored = cholesky.update(S.R, S.dz, sign)
             if is_dense(X):
-                filled += 1
+                copy(root, X.values[i * X.d : (i + 1) * X.d], S.block[filled])
+                S.block[filled, -1], filled = root * S.lift, filled + 1
             else:
                 _add_sparse(S, i, sign * T[STIFFNESS, p])
-        if filled == len(S.block) or (filled and p == live - 1):
+        if filled == len(S.block) or (filled and k == len(places) - 1):
             cholesky.add_products(sign, S.block, filled, S.gram, S.room)
             filled = 0
     return is_factored

@@ -18,6 +18,7 @@ from .pairs import FAR, optimise_block
 from .pricing import ALL, refill, working_set
 from .program import Program, at, balance, is_hard, program_of, residual, spread
 from .rows import Rows, add_row, square
+from .scaling import Scaling
 
 MAX_BLOCK, SPARE, PARTNERS = 2048, 48, 200  # rows: at most; beyond the free ones; and up to so many
 MEMBERS_ROOM = 256  # rows of a full block that are left for others than the remembered ones
@@ -33,10 +34,10 @@ RISE = 2.5  # of C, from one stage to the next
 DOUBTFUL = 4  # times √(rows × columns): how many are near enough to the margin to change sides
 
 
-def decompose(problem: Problem, radius: float, tol: float, is_conjugate: bool) -> Answer:
-    smo, n = Decomposition(problem, radius, is_conjugate), problem.n
-    if (C := float(smo.P.upper.max())) < np.inf and n > max(problem.d, STAGED):
-        stride, mild = 1, MILD / (C * radius**2)
+def decompose(problem: Problem, scaling: Scaling, tol: float, is_conjugate: bool) -> Answer:
+    smo, n = Decomposition(problem, scaling, is_conjugate), problem.n
+    if smo.P.upper[0] < np.inf and n > max(problem.d, STAGED):
+        stride, mild = 1, MILD / (smo.P.heaviest * scaling.radius**2)
         while n > GROWTH * stride * (SAMPLE_PER_COLUMN * problem.d + SAMPLE):
             stride *= GROWTH
         smo.set_share(min(stride, mild))
@@ -55,9 +56,9 @@ def decompose(problem: Problem, radius: float, tol: float, is_conjugate: bool) -
 
 
 class Decomposition:
-    def __init__(self, problem: Problem, radius: float, is_conjugate: bool) -> None:
-        self.X, self.is_conjugate, self.gram = problem.X, is_conjugate, Gram(problem.n)
-        self.whole = self.P = program_of(problem, radius)
+    def __init__(self, problem: Problem, scaling: Scaling, is_conjugate: bool) -> None:
+        self.X, self.is_conjugate, self.gram = problem.X, is_conjugate, Gram()
+        self.whole = self.P = program_of(problem, scaling)
         self.share = 1.0  # of each C_i, in the problem at hand
         self.beta, self.w = np.zeros(problem.n), np.zeros(problem.d)
         self.b = 0.0

@@ -47,8 +47,7 @@ def penalty(P: Program) -> float:
     """On (Σ β)². Under a small C it must be larger, for Σ β to move b at all."""
     if not P.is_free:
         return P.lift**2
-    largest = 1 / P.diag.min() if P.diag[0] else P.upper.max()
-    return max(PENALTY * P.radius**2, NUDGE / (largest * np.sqrt(P.X.n)))
+    return max(PENALTY * P.radius**2, NUDGE / (P.heaviest * P.X.n**0.5))
 
 
 @compiled

@@ -18,39 +18,58 @@ import numpy as np
 
 from marginbench.datasets.arrays import Array
 
-from .jit import compiled, loop
+from .jit import compiled, leaf, loop
 from .rows import add, copy, inner
 from .spaces import advance, direction, measure, shift
-from .working import ALPHA, CENTRE, DE, HELD, IN_BAND, STIFFNESS, UPPER, E, Working, Y
+from .working import (
+    ALPHA,
+    CENTRE,
+    CHANGE,
+    DE,
+    HELD,
+    IN_BAND,
+    STIFFNESS,
+    UPPER,
+    E,
+    Working,
+    Y,
+    changing,
+)
 
 CONVERGED, ROUGH, STRAYED, STALLED = range(4)
 MAX_STAGES, MAX_STEPS, MAX_TOTAL = 80, 60, 1000  # steps in a stage, and in all
 MAX_SEARCH = 40  # evaluations in a line search,
-SEARCHED = 0.01  # which ends once the step changes by less than this share
+SEARCHED = 0.03  # which ends once the step changes by less than this share
 LOOSE = 0.3  # a stage ends when at most this share of the band changed in a step
 LONG = 0.7  # that was at least this much of Newton's
+
 GAIN = 30.0  # σ stays while a stage lowers the violation by this factor
-STABLE = 0.05  # the share of the band that may change in a stage, for σ to leap
-LEAP, GROWTH, CAUTIOUS, CREEP = 30.0, 2.5, 1.7, 1.2  # of σ after a stage:
-QUICK, SLOW = 3, 8  # the last three after so many steps, at most so many, and more
-LABOURED, RETREAT = 30, 5.0  # after more steps than this, σ has leapt too far, and falls so much
-WIDE_GROWTH = 4.0  # and this too, while the band is wide
+LEAP, STABLE = 30.0, 0.05  # it leaps after a stage in which at most this share of the band changed
+QUICK, SLOW, LABOURED = 3, 8, 30  # otherwise, after at most so many steps,
+GROWTH, CAUTIOUS, CREEP = 2.5, 1.7, 1.2  # it grows by these factors,
+RETREAT = 5.0  # and after more it has leapt too far, and falls by this
+WIDEST = 1.5  # upper / σ; rows do not reach the bound in a wider band, so a stays 0 till then,
+WIDE_GROWTH = 4.0  # and σ grows so much faster,
+AMPLE, FEW = 3.0, 2  # unless the bound is this far off, with so few rows in the band for each rank
+
 FALL = 0.5  # what does not fall to this share has stopped falling
-WIDEST = 1.5  # upper / σ; rows do not reach the bound in a wider band, so a stays 0 till then
 MET = 1e-3  # of tol: the violation allowed, as w may be that much more sensitive
 DRIFT = 1e-11  # a violation under this that no longer falls is rounding
 HOPELESS = 4  # stages in a row that gain nothing although σ leaps, under a hard margin
-CLEARANCE = 2.0  # rows rest beyond this many times the last stage's largest change in e
+THIN = 3  # rows in the band for each rank, at which a sample has told what it can
+
+AWAKE = 100  # rows, and two for each rank, that cost less to follow than to set aside
+CLEARANCE = 1.5  # rows rest beyond this many times the last stage's largest change in e,
+OUTLYING = 4.0  # not counting changes of over so many times the usual
 
 
 class Goal(NamedTuple):
     tol: float  # of w, relative to its size
     noise: float  # in e
-    rough: float  # it stops, as ROUGH, at this violation
-    thin: int  # or at a band of fewer rows
+    rough: float  # it stops, as ROUGH, at this violation or at a thin band
     top: float  # the σ of the squared hinge, or 0
-    leash: float  # it stops, as STRAYED, before its steps have moved a typical row this far
-    awake: int  # rows that are not worth resting
+    leash: float  # it stops, as STRAYED, once its steps have moved a typical row this far
+    rank: int  # the most rows that can be independent
 
 
 @compiled
@@ -62,33 +81,36 @@ def iterate(
     Rows that are far from the band rest: they are looked at again when the others have moved by
     that distance, when the work since would pay for it, and at the end.
     """
-    T, m = W.table, len(W.rows)
+    T, m, awake = W.table, len(W.rows), AWAKE + 2 * goal.rank
     live, clearance, work, total, widest = m, np.inf, 0, 0, _largest(T[UPPER], m)
     last, last_size, idle, leash = np.inf, np.inf, 0, goal.leash
+    is_wide = widest < np.inf and not keeps_band
     for _ in range(MAX_STAGES):
         if total > MAX_TOTAL:
             break
         # After a ← α the band's rows are bound for e = 0, so the first step keeps them in it.
         changed, band = _evaluate(space, W, live, sigma, keeps_band)
-        steps, moved, length, size, spread, largest = 0, 0.0, 0.0, np.inf, 1.0, np.inf
+        steps, moved, size, spread, largest = 0, 0.0, np.inf, 1.0, np.inf
         while steps < MAX_STEPS:
             slope, curvature, size, spread = direction(space, W, live, sigma)
             if not np.isfinite(slope + curvature):
                 return STALLED, sigma, total
             measure(space, W, 0 * live, live, False)
-            length, largest = _line_search(T, live, sigma, slope, curvature), _largest(T[DE], live)
-            if length * largest > clearance:
+            length, usual, largest = _line_search(T, live, sigma, slope, curvature)
+            if length * min(largest, OUTLYING * usual) > clearance:
                 measure(space, W, live, m, True)
                 live, clearance, work = m, np.inf, 0
-                length, largest = _line_search(T, m, sigma, slope, curvature), _largest(T[DE], m)
-            leash -= length * np.sqrt(inner(T[DE, :live], T[DE]) / live)
-            if leash < 0:
-                return STRAYED, sigma, total
+                length, usual, largest = _line_search(T, m, sigma, slope, curvature)
+            has_strayed = length * usual > leash
+            length = leash / usual if has_strayed else length
             advance(space, length)
             add(length, T[DE, :live], T[E])
             changed, band = _evaluate(space, W, live, sigma, False)
             steps, total, work = steps + 1, total + 1, work + live
-            moved, clearance = moved + length * largest, clearance - length * largest
+            if has_strayed:
+                return STRAYED, sigma, total
+            reach = length * min(largest, OUTLYING * usual)
+            moved, clearance, leash = moved + reach, clearance - reach, leash - length * usual
             if changed <= LOOSE * band and (length > LONG or size <= goal.tol):
                 break
 
@@ -107,27 +129,18 @@ def iterate(
         if is_done:
             return CONVERGED, sigma, total
         if goal.rough and (
-            sigma == goal.top if goal.top else violation <= goal.rough or band < goal.thin
+            sigma == goal.top if goal.top else violation <= goal.rough or band < THIN * goal.rank
         ):
             return ROUGH, sigma, total
 
-        is_wide = goal.top > 0 or WIDEST * sigma * (1 + DRIFT) < widest < np.inf
-        is_stable = steps == 1 and changed <= (STABLE * band if is_wide or widest == np.inf else 0)
-        growth = (
-            LEAP
-            if is_stable
-            else GROWTH
-            if steps <= QUICK
-            else CAUTIOUS
-            if steps <= SLOW
-            else CREEP
-        )
-        keeps_band = not is_wide
-        if steps > LABOURED and widest < np.inf and not is_wide:
-            growth = 1 / RETREAT
-        if is_wide:
-            sigma = min(sigma * growth * WIDE_GROWTH, goal.top or widest / WIDEST)
-        else:
+        is_ample = band < FEW * goal.rank and AMPLE * _largest(T[ALPHA], live) < widest
+        if is_ample or WIDEST * sigma * (1 + DRIFT) >= widest:
+            is_wide = False
+        keeps_band = not (is_wide or goal.top)
+        is_bounded = keeps_band and widest < np.inf
+        is_stable = steps == 1 and changed <= (0 if is_bounded else STABLE * band)
+        growth = LEAP if is_stable else _growth(steps, is_bounded)
+        if keeps_band:
             copy(1.0, T[ALPHA], T[CENTRE])
             idle = idle + 1 if is_stable and violation > FALL * last else 0
             if widest == np.inf and idle == HOPELESS:
@@ -137,28 +150,37 @@ def iterate(
             elif size > max(goal.tol, FALL * last_size):  # rounding in σ Σ a aᵀ hides the penalty
                 sigma /= LEAP
             last, last_size = violation, size
-        if live > goal.awake and (keeps_band or goal.top):
-            distance = CLEARANCE * moved + (0 if goal.top else violation)
-            if distance < clearance:
-                live, clearance = _rest(W, live, distance, goal.awake), distance
+        else:
+            sigma = min(sigma * growth * WIDE_GROWTH, goal.top or widest / WIDEST)
+        distance = CLEARANCE * moved + (0 if goal.top else violation)
+        if live > awake and not is_wide and distance < clearance:
+            live, clearance = _rest(W, live, distance, awake), distance
     return STALLED, sigma, total
+
+
+@leaf
+def _growth(steps: int, can_retreat: bool) -> float:
+    if steps > LABOURED and can_retreat:
+        return 1 / RETREAT
+    return GROWTH if steps <= QUICK else CAUTIOUS if steps <= SLOW else CREEP
 
 
 @loop
 def _largest(values: Array, count: int) -> float:
-    largest = 0.0
+    """In size. Such floats sort as their bits do, and a maximum of integers vectorises."""
+    largest = 0
     for p in range(count):
-        largest = max(largest, abs(values[p]))
-    return largest
+        largest = max(largest, int(np.float64(abs(values[p])).view(np.int64)))
+    return np.int64(largest).view(np.float64)
 
 
 @loop
 def _violation(T: Array, live: int, sigma: float) -> float:
     """Of optimality, in units of e: how far the multipliers moved in this stage."""
-    largest = 0.0
+    alpha, a, stiffness, moved = T[ALPHA], T[CENTRE], T[STIFFNESS], T[CHANGE]
     for p in range(live):
-        largest = max(largest, abs(T[ALPHA, p] - T[CENTRE, p]) / T[STIFFNESS, p])
-    return largest / sigma
+        moved[p] = (alpha[p] - a[p]) / stiffness[p]
+    return _largest(moved, live) / sigma
 
 
 @loop
@@ -173,23 +195,29 @@ def _violation_at_rest(T: Array, live: int, m: int) -> float:
 def _evaluate(space: Any, W: Working, live: int, sigma: float, keeps_band: bool) -> tuple[int, int]:
     """Bring α and the band up to date. Returns how many rows changed zone, and the band's size."""
     T, changed, band = W.table, 0, 0
+    a, alpha, e, in_band, upper = T[CENTRE], T[ALPHA], T[E], T[IN_BAND], T[UPPER]
+    y, stiffness, change = T[Y], T[STIFFNESS], T[CHANGE]
     for p in range(live):
-        free = T[CENTRE, p] + sigma * T[STIFFNESS, p] * T[E, p]
-        was_inside, alpha = T[IN_BAND, p] > 0, min(max(free, 0.0), T[UPPER, p])
-        is_inside = 0 < free < T[UPPER, p]
+        free, old, was_inside = a[p] + sigma * stiffness[p] * e[p], alpha[p], in_band[p] > 0
+        is_inside, new = (free > 0) & (free < upper[p]), min(max(free, 0.0), upper[p])
         if keeps_band:
-            is_inside, alpha = was_inside, free if was_inside else T[ALPHA, p]
+            is_inside, new = was_inside, free if was_inside else old
         band += is_inside
-        if alpha != T[ALPHA, p] or is_inside != was_inside:
-            shift(space, W.rows[p], (alpha - T[ALPHA, p]) * T[Y, p])
-            changed += not (is_inside and was_inside)
-            T[ALPHA, p], T[IN_BAND, p] = alpha, is_inside
+        changed += (is_inside != was_inside) | ((new != old) & ~is_inside)
+        alpha[p], in_band[p], change[p] = new, is_inside, (new - old) * y[p]
+    for p in W.places[: changing(W, live)]:
+        shift(space, W.rows[p], change[p])
     return changed, band
 
 
 @loop
-def _line_search(T: Array, live: int, sigma: float, slope: float, curvature: float) -> float:
-    """Newton's method, kept in a bracket, on the piecewise linear derivative."""
+def _line_search(
+    T: Array, live: int, sigma: float, slope: float, curvature: float
+) -> tuple[float, float, float]:
+    """Newton's method, kept in a bracket, on the piecewise linear derivative.
+
+    Returns the step's length, and the usual and the largest change in e at a length of 1.
+    """
     a, alpha, e, de, upper, stiffness = T[CENTRE], T[ALPHA], T[E], T[DE], T[UPPER], T[STIFFNESS]
     low, high, t = 0.0, np.inf, 1.0
     for _ in range(MAX_SEARCH):
@@ -207,7 +235,7 @@ def _line_search(T: Array, live: int, sigma: float, slope: float, curvature: flo
             t = guess
             break
         t = guess if low < guess < high else min(2 * t, low + (high - low) / 3)
-    return t
+    return t, np.sqrt(inner(de[:live], de) / live), _largest(de, live)
 
 
 @loop

@@ -6,6 +6,8 @@ violate.
 """
 
 import math
+from functools import partial
+from statistics import median_high
 
 import numpy as np
 from scipy.linalg.lapack import dpotrs
@@ -19,7 +21,18 @@ from .lagrangian import STALLED, STRAYED, WIDEST, Goal, iterate
 from .program import Program, is_squared
 from .spaces import ZERO
 from .threads import in_parts
-from .working import ALPHA, LINES, E, Working, Y, fill, precise_pull, recruit, settle
+from .working import (
+    E,
+    Working,
+    Y,
+    empty_into,
+    fill,
+    magnitudes,
+    precise_pull,
+    recruit,
+    settle,
+    working,
+)
 
 EPS = 2.0**-52
 ACCURATE = 1e-7  # a further step or two costs so little that no looser tol is taken
@@ -28,14 +41,16 @@ SCORE_NOISE = 64 * EPS  # relative to a typical row's terms, with room for a lon
 BLURRED = 1e-6  # of w, by a generous estimate
 MAX_ROUNDS = 20  # of taking in more rows
 MAX_ORDER = 7000  # of a Hessian or a Gram matrix
-AWAKE = 100  # rows, and two for each column, that cost less to follow than to set aside
+GRAM_ROWS = 2  # for each column, up to which a Gram matrix pays if the band is narrow
+FEW = 100  # columns that tell their usual size
 SOFT = 300  # σ starts where the band's curvature is this many times the penalty's
 KEPT, HALFWAY = -1.0, 0.5  # for `fill`: where the multipliers' centres start
 
 GROWTH = 5  # of the sample
 SAMPLE, SAMPLE_PER_COLUMN = 600, 10  # rows in the first, at least
-THIN = 3  # a sample has told what it can at a band of this many rows for each column,
-ROUGHNESS = 1.5  # or at a violation of this many times the doubt in its scores
+ROUGHNESS = (
+    1.5  # a sample has told what it can at a violation of this many times the doubt in its scores
+)
 NEAR = 5.0  # rows within this many times that doubt of the margin are chosen for the next,
 LARGE = 4e5  # if that has this many entries; otherwise all are
 LEASH = 3.0  # times that distance: how far its steps may move the scores before it looks again
@@ -47,19 +62,20 @@ WIDER = 3.0  # how much further it looks after its steps have strayed
 class Newton:
     """z, β and the rows chosen so far. `scale` is each column's typical size."""
 
-    def __init__(self, P: Program, X: Matrix, scale: Array, gram: Gram | None) -> None:
+    def __init__(self, P: Program, X: Matrix, scale: Array, gram: Gram) -> None:
         self.P, self.X, self.scale, self.gram = P, X, scale, gram
         # A row's length, were its few large columns like the rest: what a small w is measured by.
-        self.unit = min(P.radius, math.sqrt(P.X.d) * float(np.sort(scale)[P.X.d // 2]) or math.inf)
+        usual = median_high(scale[:: P.X.d // FEW + 1].tolist())
+        self.unit = min(P.radius, math.sqrt(P.X.d) * usual or math.inf)
         self.penalised = slice(P.X.d + (not P.is_free))  # the part of z
         self.z, self.pull, self.beta = np.zeros(P.X.d + 1), np.zeros(P.X.d + 1), np.zeros(P.X.n)
         self.chosen, self.near = np.ones(P.X.n, bool), math.inf
+        self.slack = np.empty(P.X.n)  # 1 − y f(x), as the last pass over the rows found it
         # While w is a sum of the rows, so that their Gram matrix can serve: β less its
         # coefficients.
         self.lag: Array | None = np.zeros(P.X.n) if P.X.n < P.X.d else None
         self.space: Columns | None = None
         self.is_squared = is_squared(P)
-        self.heaviest = float(1 / P.diag.min() if self.is_squared else P.upper.max())
         self.sigma, self.centring, self.steps, self.is_blurred = 0.0, 0.0, 0, False
 
     @property
@@ -79,7 +95,8 @@ class Newton:
         if stride > 1:
             self.chosen[:] = False
             self.chosen[::stride] = True
-        most = self.heaviest if self.is_squared else self.heaviest / WIDEST
+        self.slack[::stride] = 1
+        most = P.heaviest if self.is_squared else P.heaviest / WIDEST
         self.sigma = stride * min(most, SOFT * min(n, D) / (n * P.radius**2))
         while stride > 1:
             self._solve_roughly(stride, ROUGHNESS * self._doubt(stride))
@@ -101,7 +118,7 @@ class Newton:
         self.pull[part] -= self.z[part]
         self.chosen[1:], self.centring, self.near = False, KEPT, near
         self._recruit(math.inf, near)
-        self.sigma = self.heaviest if self.is_squared else self._sigma_for(near)
+        self.sigma = P.heaviest if self.is_squared else self._sigma_for(near)
 
     def finish(self, tol: float) -> bool:
         """Whether it met the conditions of optimality. Rounding may still leave it `is_blurred`."""
@@ -114,50 +131,50 @@ class Newton:
                 self.near *= WIDER
                 self._recruit(math.inf, self.near)
                 continue
-            size = max(math.sqrt(self.w @ self.w), ZERO / self.unit)
-            noise = self._noise()
+            length, terms, mass, row = magnitudes(self.z, self.beta, self.scale)
+            size, noise = max(length, ZERO / self.unit), self._noise(terms)
+            uncertainty = partial(self._uncertainty, EPS * mass, row)
             allowed = max(SHARE * tol * min(1, size * self.unit), noise)
             count, total = self._recruit(allowed, 0.0)
             if count and total > count * ACCURATE and not self.is_squared:
                 self.sigma = min(self.sigma, self._sigma_for(total / count))
-                self._recruit(allowed, min(total / count, 1.0))
+                if not self.chosen.all():
+                    self._recruit(allowed, min(total / count, 1.0))
             elif count:
                 continue
-            elif self._uncertainty(SHARE * tol * size) <= SHARE * tol * size:
+            elif uncertainty(SHARE * tol * size) <= SHARE * tol * size:
                 return noise <= ACCURATE
             elif is_precise:  # rows that tie but for their last bits can still share α otherwise
-                is_blurred = self._uncertainty(BLURRED * size) > BLURRED * size
+                is_blurred = uncertainty(BLURRED * size) > BLURRED * size
                 self.is_blurred = is_blurred and bool((self.P.X.values % 1).any())
                 return noise <= ACCURATE
             elif self.space:
                 self.pull, is_precise = precise_pull(self.P, self.z, self.beta), True
             else:
-                return self._uncertainty(0.0) <= SHARE * ACCURATE * size and noise <= ACCURATE
+                return uncertainty(0.0) <= SHARE * ACCURATE * size and noise <= ACCURATE
         return False
 
     def _solve_roughly(self, stride: int, violation: float) -> None:
         while (status := self._solve(stride, rough=violation)) == STRAYED:
             self._follow(stride, WIDER * self.near)
         if status == STALLED:
-            self.z[:], self.beta[:], self.pull[:] = 0, 0, 0
+            self.z[:], self.beta[:], self.pull[:], self.slack[:] = 0, 0, 0, 1
             self.chosen[::stride], self.centring = True, 0.0
 
     def _solve(self, stride: int, tol: float = ACCURATE, rough: float = 0.0) -> int:
         """Solve on the chosen rows, each standing for `stride` rows."""
         P, rows = self.P if stride == 1 else self.P.scaled(stride), self.chosen.nonzero()[0]
-        is_wide = self.lag is not None and len(rows) < P.X.d
+        is_wide = self.lag is not None and self._suits_gram(len(rows))
         if (len(rows) if is_wide else P.X.d) > MAX_ORDER:
             return STALLED
-        W = Working(rows, np.empty((LINES, len(rows))))
-        fill(W, P, self.z, self.beta, self.heaviest * stride, self.centring)
+        fill(W := working(rows), P, self.slack, self.beta, self.centring)
         goal = Goal(
             tol,
-            self._noise(),
+            self._noise(magnitudes(self.z, self.z, self.scale)[1]),
             rough,
-            thin=THIN * P.X.d,
-            top=self.heaviest * stride if self.is_squared else 0.0,
+            top=P.heaviest if self.is_squared else 0.0,
             leash=math.inf if len(rows) * stride >= P.X.n else LEASH * self.near,
-            awake=AWAKE + 2 * min(len(rows), P.X.d),
+            rank=min(len(rows), P.X.d),
         )
         arguments = self.sigma, self.centring == KEPT and not self.is_squared, goal
         if is_wide:
@@ -165,20 +182,25 @@ class Newton:
         else:
             self.space, self.lag = columns(P, self.unit, self.z, self.pull), None
             status, self.sigma, steps = iterate(self.space, W, *arguments)
-        self.beta[W.rows] = W.table[ALPHA] * W.table[Y]
+        empty_into(W, self.beta)
         self.steps += steps
         return status
+
+    def _suits_gram(self, rows: int) -> bool:
+        """Its factors have the order of the band, which is no more than the support."""
+        d = self.P.X.d
+        is_near = rows < min(GRAM_ROWS * d, MAX_ORDER)
+        return rows < d or (is_near and GRAM_ROWS * int(np.count_nonzero(self.beta)) < d)
 
     def _on_gram(self, W: Working, arguments: tuple[float, bool, Goal]) -> tuple[int, float, int]:
         P, rows, T, lag = self.P, W.rows.copy(), W.table, self.lag
         assert lag is not None
-        self.gram = self.gram or Gram(P.X.n)
         K = self.gram(self.X, rows)
         S = on_gram.kernel(K if P.is_free or not P.lift else K + P.lift**2, P.is_free, P.radius)
         b, z = self.b * P.is_free, self.z[self.penalised]
         S.vectors[on_gram.PULL], S.vectors[on_gram.SCORES] = lag[rows], T[Y] * (1 - T[E]) - b
         S.state[[on_gram.EXCESS, on_gram.SIZE, on_gram.B]] = self.beta.sum(), z @ z, b
-        places = Working(np.arange(len(rows)), T)
+        places = W._replace(rows=np.arange(len(rows)))
         found = iterate(S, places, *arguments)
         W.rows[:], moved = rows[places.rows], np.zeros(P.X.n)
         moved[rows], lag[rows] = S.vectors[on_gram.MOVED], S.vectors[on_gram.PULL]
@@ -192,17 +214,17 @@ class Newton:
     def _follow(self, stride: int, near: float) -> None:
         """Choose the rows of the next sample, by the last one's hyperplane."""
         P, doubt, self.near = self.P.scaled(stride), self._doubt(stride * GROWTH), near
-        arguments = stride, P, self.z, self.near, self.beta, self.chosen
+        arguments = stride, P, self.z, self.near, self.beta, self.chosen, self.slack
         self.pull = np.sum(in_parts(settle, P.X, stride, *arguments), axis=0)
         self.pull[self.penalised] -= self.z[self.penalised]
         if P.upper[0] < math.inf:
-            self.sigma = min(self.sigma, self.heaviest * stride / min(WIDEST, doubt))
+            self.sigma = min(self.sigma, P.heaviest / min(WIDEST, doubt))
             self.centring = HALFWAY
         else:
             self.sigma /= GROWTH
 
     def _recruit(self, allowed: float, near: float) -> tuple[int, float]:
-        arguments = self.P, self.z, allowed, near, self.beta, self.chosen
+        arguments = self.P, self.z, allowed, near, self.beta, self.chosen, self.slack
         counts, totals = zip(*in_parts(recruit, self.P.X, 1, *arguments), strict=True)
         return sum(counts), sum(totals)
 
@@ -212,16 +234,15 @@ class Newton:
 
     def _sigma_for(self, violation: float) -> float:
         """A σ under which rows that violate by this much come into the band."""
-        largest = min(self.heaviest, float(np.abs(self.beta).max()) or 1 / self.P.radius**2)
+        largest = min(self.P.heaviest, float(np.abs(self.beta).max()) or 1 / self.P.radius**2)
         return largest / max(violation, ACCURATE)
 
-    def _noise(self) -> float:
-        return SCORE_NOISE * (1 + abs(self.b) + float(np.abs(self.w) @ self.scale))
+    def _noise(self, terms: float) -> float:
+        return SCORE_NOISE * (1 + abs(self.b) + terms)
 
-    def _uncertainty(self, harmless: float) -> float:
+    def _uncertainty(self, total: float, row: float, harmless: float) -> float:
         """How far the rounding of Σ β x may have moved w. The band's rows pin it in their span."""
-        total = EPS * float(np.abs(self.beta).sum())
-        if (bound := total * math.sqrt(self.scale @ self.scale)) <= harmless or not self.space:
+        if (bound := total * row) <= harmless or not self.space:
             return bound
         probe = np.append(total * self.scale * np.cos(np.arange(self.P.X.d) ** 2), 0)
         moved = dpotrs(self.space.R.T, probe / self.sigma, lower=True)[0][:-1]

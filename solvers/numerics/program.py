@@ -11,6 +11,7 @@ Here β = α y, so w = Σ β x. This is how LIBLINEAR (Fan et al., 2008) serves 
 weights with one loop.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,8 @@ from marginbench.datasets import Problem
 from marginbench.datasets.arrays import Array
 
 from .jit import leaf
-from .rows import Rows, dot, rows_of
+from .rows import Rows, dot
+from .scaling import Scaling
 
 
 class Program(NamedTuple):
@@ -31,22 +33,26 @@ class Program(NamedTuple):
     diag: Array
     lift: float
     is_free: bool
+    heaviest: float  # the largest of the finite bounds or of 1 / diag; ∞ under a hard margin
     radius: float  # about the root-mean-square length of a row, once centred if b is free
 
     def scaled(self, factor: float) -> "Program":
         """With every C_i multiplied by this."""
-        return self._replace(upper=self.upper * factor, diag=self.diag / factor)
+        upper, diag = self.upper * factor, self.diag / factor
+        return self._replace(upper=upper, diag=diag, heaviest=self.heaviest * factor)
 
 
-def program_of(problem: Problem, radius: float) -> Program:
-    """No row may have the weight 0."""
-    costs = problem.costs if problem.is_weighted else np.array([problem.C or np.inf])
-    upper, diag = costs, np.zeros(1)
+def program_of(problem: Problem, scaling: Scaling) -> Program:
+    """On the scaling's rows. No row may have the weight 0."""
+    C, is_free = problem.C or math.inf, problem.intercept == "free"
+    costs = problem.costs if problem.is_weighted else np.array([C])
+    upper, diag, heaviest = costs, np.zeros(1), float(costs.max()) if problem.is_weighted else C
     if problem.is_hard or problem.loss == "squared_hinge":
-        upper, diag = np.array([np.inf]), 1 / (2 * costs)
-    lift = {"free": radius, "none": 0.0}.get(problem.intercept, problem.intercept)  # type: ignore[arg-type]
-    is_free = problem.intercept == "free"
-    return Program(rows_of(problem.X), problem.y, upper, diag, float(lift), is_free, radius)
+        upper, diag, heaviest = np.array([np.inf]), 0.5 / costs, 2 * heaviest
+    lift = {"free": scaling.radius, "none": 0.0}.get(problem.intercept, problem.intercept)  # type: ignore[arg-type]
+    return Program(
+        scaling.rows, problem.y, upper, diag, float(lift), is_free, heaviest, scaling.radius
+    )
 
 
 def is_squared(P: Program) -> bool:
@@ -54,7 +60,7 @@ def is_squared(P: Program) -> bool:
 
 
 def is_hard(P: Program) -> bool:
-    return bool(P.upper[0] == np.inf and P.diag[0] == 0)
+    return P.heaviest == math.inf
 
 
 def spread(values: Array, rows: Array) -> Array:

@@ -17,7 +17,6 @@ from marginbench.datasets import Problem
 from marginbench.datasets.arrays import Array
 
 from ..answer import Answer
-from ..scaling import Scaling
 from . import active_set
 from .descent import Rival, descend, penalty
 from .gram import Gram
@@ -25,12 +24,13 @@ from .newton import ACCURATE, EPS, MAX_ORDER, SHARE, VERY_LARGE, Newton
 from .pricing import ALL
 from .program import balance, is_hard, is_squared, program_of
 from .rows import rows_of, sparse_copy
+from .scaling import Scaling
 from .threads import in_parts, own_threads
 from .twins import cancelling
-from .working import recruit
+from .working import magnitudes, recruit
 
 TINY_C = 1e-4  # n C ‖x‖², under which rounding in b = ±1 would drown w
-MOSTLY_ZERO, LONG_ROW, GLANCE = 0.12, 100, 16  # so empty and so long, in so many rows: made sparse
+MOSTLY_ZERO, LONG_ROW = 0.25, 100  # dense rows that are so empty and so long are made sparse
 FEW_COLUMNS, FEW_ENTRIES = 64, 1e5  # under either, pivots from cold beat factors on a hard margin
 MAX_FACTOR = 4 * 10**7  # entries of the active set's dense factor
 MAX_AUGMENTED = 1000  # rows for which it can take the squared hinge's diagonal as more columns
@@ -64,7 +64,7 @@ class Solution(NamedTuple):
     ray: Array | None  # if non-separable: β with Σ β x = 0
     trace: list[Stage]
     C: float | None  # so that it can start a problem with another
-    gram: Gram | None  # the rows' products, which that need not form again
+    gram: Gram  # the rows' products, which that need not form again
 
 
 class Start(NamedTuple):
@@ -89,12 +89,12 @@ def optimise(
         return found._replace(beta=beta, ray=None if found.ray is None else ray)
     with own_threads():
         scaling = Scaling(given, raw)
-        strategy = Strategy(scaling.near_origin(), scaling, start.gram if start else None)
+        strategy = Strategy(scaling.near_origin(), scaling, start.gram if start else Gram())
         # Under a tiny C, β and w are proportional to C, and so is b's distance from ±1: solve for
         # a larger C, and scale back.
         P, k = strategy.P, 1.0
         if P.is_free and P.upper[0] < math.inf:
-            k = min(1.0, float(P.upper.max()) * given.n * scaling.radius**2 / TINY_C)
+            k = min(1.0, P.heaviest * given.n * scaling.radius**2 / TINY_C)
             strategy.P = P.scaled(1 / k) if k < 1 else P
         is_warm = start and start.answer.separable and k == 1
         warm = strategy.carried(start, scaling.shift) if start and is_warm else None
@@ -109,25 +109,24 @@ def optimise(
 
 
 class Strategy:
-    def __init__(self, problem: Problem, scaling: Scaling, gram: Gram | None) -> None:
+    def __init__(self, problem: Problem, scaling: Scaling, gram: Gram) -> None:
         self.problem, self.centre, self.scale = problem, scaling.centre, scaling.sizes
-        self.X, self.P = problem.X, program_of(problem, scaling.radius)
+        self.X, self.P = problem.X, program_of(problem, scaling)
         self.trace: list[Stage] = []
         self.gram = gram
-        if not problem.is_sparse and problem.d >= LONG_ROW:
-            sample = problem.X[:: problem.n // GLANCE + 1]
-            if np.count_nonzero(sample != 0) < MOSTLY_ZERO * sample.size:
-                self.X = sparse_copy(problem.X)
-                self.P = self.P._replace(X=rows_of(self.X))
+        if scaling.filled < MOSTLY_ZERO and problem.d >= LONG_ROW and not problem.is_sparse:
+            self.X = sparse_copy(problem.X)
+            self.P = self.P._replace(X=rows_of(self.X))
 
-    def carried(self, start: Solution, shift: Array) -> Start:
+    def carried(self, start: Solution, shift: Array | None) -> Start:
         """Multipliers at the bound follow C. Where few are there, the others stay as they are."""
         P, C, alpha = self.P, self.problem.C, np.abs(start.beta)
         ratio = C / start.C if C and start.C else 1.0
         is_bound = alpha * ratio >= P.upper * (1 - 4 * EPS)
         share = is_bound.sum() / max(1, np.count_nonzero(alpha))
         alpha = np.where(is_bound, P.upper, np.minimum(alpha * ratio**share, P.upper))
-        w, b = start.answer.w, start.answer.b + float(start.answer.w @ shift)
+        w, b = start.answer.w, start.answer.b
+        b += 0.0 if shift is None else float(w @ shift)
         return Start(alpha * P.y, w, b, max(SENSITIVITY * abs(math.log(ratio)), SAME))
 
     def solve(self, tol: float, start: Start | None) -> Found:
@@ -136,11 +135,10 @@ class Strategy:
             return self._pivot(start.beta if start else np.zeros(n), tol)
         rival, has_descended = self._rival(), False
         # A sweep moves α by about 1 / ‖x‖², and where the classes overlap some must go up to C.
-        largest = 1 / P.diag.min() if is_squared(P) else P.upper.max()
-        needed = LEAST_SWEEPS + (largest * P.radius**2 if n > TALL * d else 0)
+        needed = LEAST_SWEEPS + (P.heaviest * P.radius**2 if n > TALL * d else 0)
         if rival.most >= needed * n or min(n, d) > MAX_ORDER:
             first = start
-            if not start and not is_squared(P) and largest * P.radius**2 > LEAST_SWEEPS:
+            if not start and not is_squared(P) and P.heaviest * P.radius**2 > LEAST_SWEEPS:
                 twins = cancelling(self.X, P.y, np.ones(1) if is_hard(P) else P.upper)
                 if is_hard(P) and (pair := self._conflict(twins)) is not None:
                     return Answer.non_separable(), np.zeros(n), pair
@@ -156,7 +154,7 @@ class Strategy:
             newton.start_from(*start, is_sum=has_descended)
         else:
             newton.start_cold()
-        is_sure, self.gram = newton.finish(tol), newton.gram
+        is_sure = newton.finish(tol)
         self.trace.append(Stage("newton", newton.steps))
         if newton.is_blurred:
             return Answer(newton.w, newton.b, False), newton.beta, None
@@ -243,7 +241,9 @@ class Strategy:
                 clear = P.y[few] * (self.X[few] @ found.w + found.b) - 1
                 near = float(np.quantile(clear, min(1, SCREENED * P.X.d / len(pool))))
             size, first = chosen.sum(), beta.nonzero()[0] if beta.any() else first
-            parts = in_parts(recruit, P.X, 1, P, z, 2 * found.noise, near, beta, chosen)
+            parts = in_parts(
+                recruit, P.X, 1, P, z, 2 * found.noise, near, beta, chosen, np.empty(0)
+            )
             if not any(count for count, _ in parts) or chosen.sum() == size:
                 return found
             chosen[first] = True
@@ -254,7 +254,7 @@ class Strategy:
         P, n, d = self.P, self.P.X.n, self.P.X.d
         own = sparse.diags_array(np.sqrt(np.broadcast_to(P.diag, n)))
         X = sparse.hstack([sparse.csr_array(self.X), own], "csr")
-        self.P = P._replace(X=rows_of(X), diag=np.zeros(1))
+        self.P = P._replace(X=rows_of(X), diag=np.zeros(1), heaviest=math.inf)
         self.centre, self.scale = (np.pad(v, (0, n)) for v in (self.centre, self.scale))
         answer, beta, _ = self._pivot(np.zeros(n), tol)
         if not answer.separable:  # as rounding sees it
@@ -264,15 +264,15 @@ class Strategy:
 
     def _is_clear(self, w: Array, beta: Array, tol: float) -> bool:
         """Whether w = Σ β x stands clear of that sum's rounding."""
-        noise = EPS * float(np.abs(beta).sum()) * math.sqrt(self.scale @ self.scale)
-        return noise <= SHARE * max(tol, ACCURATE) * math.sqrt(w @ w)
+        length, _, mass, row = magnitudes(w, beta, self.scale)
+        return EPS * mass * row <= SHARE * max(tol, ACCURATE) * length
 
     def _vouched(self, w: Array, b: float, beta: Array) -> Answer:
         """A w that the scores hardly feel is 0 or, if the margin's rows fix it, is lost in them."""
-        spread = float(np.abs(w) @ self.scale)
+        _, spread, mass, _ = magnitudes(w, beta, self.scale)
         if spread >= FAINT:
             return Answer(w, b)
-        if spread <= VANISHING * min(1, np.abs(beta).sum() * self.P.radius**2):
+        if spread <= VANISHING * min(1, mass * self.P.radius**2):
             return Answer(np.zeros_like(w), b)
         size = np.abs(beta)
         is_pinned = not is_squared(self.P) and ((size > 0) & (size < self.P.upper)).any()

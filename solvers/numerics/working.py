@@ -8,11 +8,11 @@ from numba.extending import intrinsic
 
 from marginbench.datasets.arrays import Array
 
-from .jit import compiled, internal
+from .jit import compiled, internal, leaf
 from .program import Program, at, violation
-from .rows import add_row, dot, inner, is_dense
+from .rows import add_row, dot, is_dense
 
-Y, UPPER, STIFFNESS, CENTRE, ALPHA, E, IN_BAND, HELD, DE = range(LINES := 9)
+Y, UPPER, STIFFNESS, CENTRE, ALPHA, E, IN_BAND, HELD, DE, CHANGE = range(LINES := 10)
 
 
 class Working(NamedTuple):
@@ -23,27 +23,61 @@ class Working(NamedTuple):
     CENTRE            its multiplier at the end of the last stage
     E, DE             1 − y f(x), and its change in Newton's step
     IN_BAND, HELD     1 if α is strictly inside its bounds; 1 if the row is in the Hessian
+    CHANGE            scratch
     """
 
     rows: Array
     table: Array
+    places: Array  # scratch
+
+
+def working(rows: Array) -> Working:
+    return Working(rows, np.empty((LINES, len(rows))), np.empty(len(rows), np.uint32))
+
+
+@leaf
+def changing(W: Working, live: int) -> int:
+    """List the places whose CHANGE is not 0, with no branch to mispredict. Returns how many."""
+    count, change = np.uint64(0), W.table[CHANGE]
+    for p in range(live):
+        W.places[count] = p
+        count += np.uint64(change[p] != 0)
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @compiled
-def fill(W: Working, P: Program, z: Array, beta: Array, heaviest: float, centring: float) -> None:
+def fill(W: Working, P: Program, slack: Array, beta: Array, centring: float) -> None:
     """The centres are `centring` times the bound or, if that is negative, the multipliers."""
-    T, b, is_cold = W.table, z[-1] * P.lift, inner(z, z) == 0
+    T = W.table
     for p, i in enumerate(W.rows):
         upper, diag = at(P.upper, i), at(P.diag, i)
         T[Y, p], T[UPPER, p], T[ALPHA, p] = P.y[i], upper, beta[i] * P.y[i]
         T[STIFFNESS, p] = (
-            upper / heaviest if upper < np.inf else 1 / (diag * heaviest) if diag else 1.0
+            upper / P.heaviest if upper < np.inf else 1 / (diag * P.heaviest) if diag else 1.0
         )
         T[CENTRE, p] = (
             0.0 if diag else T[ALPHA, p] if centring < 0 else centring * upper if centring else 0.0
         )
-        T[E, p] = 1.0 if is_cold else 1 - P.y[i] * (dot(P.X, i, z) + b)
+        T[E, p] = slack[i]
         T[IN_BAND, p], T[HELD, p] = centring < 0 < T[ALPHA, p] < upper, 0.0
+
+
+@compiled
+def empty_into(W: Working, beta: Array) -> None:
+    for p in range(len(W.rows)):
+        beta[W.rows[p]] = W.table[ALPHA, p] * W.table[Y, p]
+
+
+@compiled
+def magnitudes(w: Array, beta: Array, scale: Array) -> tuple[float, float, float, float]:
+    """What rounding is relative to: ‖w‖, a typical row's Σ |x w|, Σ |β|, and that row's length."""
+    length = terms = mass = row = 0.0
+    for j in range(len(scale)):
+        length, row = length + w[j] * w[j], row + scale[j] * scale[j]
+        terms += abs(w[j]) * scale[j]
+    for i in range(len(beta)):
+        mass += abs(beta[i])
+    return np.sqrt(length), terms, mass, np.sqrt(row)
 
 
 @compiled
@@ -56,6 +90,7 @@ def settle(
     near: float,
     beta: Array,
     chosen: Array,
+    slack: Array,
 ) -> Array:
     """Put each row at the bound that z suggests, and choose those for which that is in doubt.
 
@@ -65,6 +100,7 @@ def settle(
     for i in range(start, stop, stride):
         e, upper = 1 - P.y[i] * (dot(P.X, i, z) + b), at(P.upper, i)
         chosen[i], beta[i] = -near < e < (near if upper < np.inf else np.inf), 0.0
+        slack[i] = e
         if e > 0 and upper < np.inf:
             beta[i] = upper * P.y[i]
             add_row(beta[i], P.X, i, total)
@@ -83,15 +119,19 @@ def recruit(
     near: float,
     beta: Array,
     chosen: Array,
+    slack: Array,
 ) -> tuple[int, float]:
     """Choose the rows that are near to violating optimality, as well as those already chosen.
 
-    Returns how many violate it by more than is allowed, and those violations' sum.
+    Returns how many violate it by more than is allowed, and those violations' sum. Every row's
+    1 − y f(x) goes to `slack`, unless that is empty.
     """
     count, total, b = 0, 0.0, z[-1] * P.lift
     for i in range(start, stop):
-        e = P.y[i] - b - dot(P.X, i, z) - at(P.diag, i) * beta[i]
-        wrong = violation(e, beta[i], P.y[i], at(P.upper, i))
+        e = P.y[i] - b - dot(P.X, i, z)
+        wrong = violation(e - at(P.diag, i) * beta[i], beta[i], P.y[i], at(P.upper, i))
+        if len(slack):
+            slack[i] = e * P.y[i]
         if wrong > -near:
             chosen[i] = True
             count, total = count + (wrong > allowed), total + (wrong if wrong > allowed else 0.0)
