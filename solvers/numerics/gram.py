@@ -13,6 +13,7 @@ from .rows import Rows, rows_of
 LONG = 128  # entries in a row, from which looking a product up beats computing it
 COMMON = 0.2  # the share of the rows from which BLAS is faster on a sparse column
 STRIP = 16  # columns that are mirrored at a time, for the cache's sake
+CHUNK = 2**19  # entries that are rounded at a time, so that they stay in the cache
 MANY, WIDE = 100, 2  # rows, and columns for each, from which float32 saves more than it costs
 ROUNDING = 1e-5  # of float32's products, relative to the diagonal, in norm
 DEFINITE = 30 * ROUNDING  # so that each refinement gains at least this factor
@@ -58,9 +59,13 @@ def _rough_products(X: Array) -> Array | None:
 
     They are taken from the first row, as an offset that they share would use up the digits.
     """
-    small = np.empty(X.shape, np.float32)
-    _round_differences(rows_of(X), small)
-    G = ssyrk(1.0, small.T, trans=1, lower=1)
+    n, d = X.shape
+    width = max(n, CHUNK // n)
+    G, room = np.zeros((n, n), np.float32, "F"), np.empty(n * width, np.float32)
+    for start in range(0, d, width):
+        small = room[: n * min(width, d - start)].reshape(n, -1)
+        _round_differences(rows_of(X), start, small)
+        ssyrk(1.0, small.T, 1.0, G, trans=1, lower=1, overwrite_c=1)
     lengths, shrunk = G.diagonal()[1:], G[1:, 1:].copy("F")
     if not (1 / ORDINARY < lengths.min() and G.diagonal().max() < ORDINARY):
         return None
@@ -72,12 +77,13 @@ def _rough_products(X: Array) -> Array | None:
 
 
 @compiled
-def _round_differences(X: Rows, small: Array) -> None:
-    """The first row, and each of the others less that."""
+def _round_differences(X: Rows, start: int, small: Array) -> None:
+    """The first row, and each of the others less that, from this column on."""
+    first = X.values[start:]
     for i in range(X.n):
-        row, line, share = X.values[i * X.d : (i + 1) * X.d], small[i], 1.0 if i else 0.0
-        for j in range(X.d):
-            line[j] = row[j] - share * X.values[j]
+        row, line, share = first[i * X.d :], small[i], 1.0 if i else 0.0
+        for j in range(len(line)):
+            line[j] = row[j] - share * first[j]
 
 
 @compiled

@@ -18,7 +18,7 @@ import numpy as np
 
 from marginbench.datasets.arrays import Array
 
-from .jit import compiled, leaf, loop
+from .jit import compiled, loop
 from .rows import add, copy, inner
 from .spaces import advance, direction, measure, shift
 from .working import (
@@ -40,14 +40,16 @@ CONVERGED, ROUGH, STRAYED, STALLED = range(4)
 MAX_STAGES, MAX_STEPS, MAX_TOTAL = 80, 60, 1000  # steps in a stage, and in all
 MAX_SEARCH = 40  # evaluations in a line search,
 SEARCHED = 0.03  # which ends once the step changes by less than this share
-LOOSE = 0.3  # a stage ends when at most this share of the band changed in a step
-LONG = 0.7  # that was at least this much of Newton's
+# A stage ends at a step that was LONG, as a share of Newton's, and in which few rows changed zone:
+# a LOOSE share of those that the band can spare, a TIGHT share of the others, and the ODD few.
+LONG, LOOSE, TIGHT, ODD = 0.7, 0.3, 0.03, 3
 
 GAIN = 30.0  # σ stays while a stage lowers the violation by this factor
-LEAP, STABLE = 30.0, 0.05  # it leaps after a stage in which at most this share of the band changed
-QUICK, SLOW, LABOURED = 3, 8, 30  # otherwise, after at most so many steps,
-GROWTH, CAUTIOUS, CREEP = 2.5, 1.7, 1.2  # it grows by these factors,
-RETREAT = 5.0  # and after more it has leapt too far, and falls by this
+LEAP, STABLE = 30.0, 0.05  # it leaps after a stage in which at most this share of the band changed,
+STRIDE = 0.3  # but not so far that the next would move an α by this share of the largest
+QUICK, SLOW = 3, 8  # otherwise, after at most so many steps or more,
+GROWTH, CAUTIOUS, CREEP = 2.5, 1.7, 1.2  # it grows by these factors
+LABOURED, RETREAT = 20, 10.0  # a stage that takes more steps is tried again with σ so much lower
 WIDEST = 1.5  # upper / σ; rows do not reach the bound in a wider band, so a stays 0 till then,
 WIDE_GROWTH = 4.0  # and σ grows so much faster,
 AMPLE, FEW = 3.0, 2  # unless the bound is this far off, with so few rows in the band for each rank
@@ -84,14 +86,15 @@ def iterate(
     T, m, awake = W.table, len(W.rows), AWAKE + 2 * goal.rank
     live, clearance, work, total, widest = m, np.inf, 0, 0, _largest(T[UPPER], m)
     last, last_size, idle, leash = np.inf, np.inf, 0, goal.leash
-    is_wide = widest < np.inf and not keeps_band
+    is_wide, heaviest = widest < np.inf and not keeps_band, _largest(T[ALPHA], m)
     for _ in range(MAX_STAGES):
         if total > MAX_TOTAL:
             break
         # After a ← α the band's rows are bound for e = 0, so the first step keeps them in it.
         changed, band = _evaluate(space, W, live, sigma, keeps_band)
         steps, moved, size, spread, largest = 0, 0.0, np.inf, 1.0, np.inf
-        while steps < MAX_STEPS:
+        is_ended, is_bounded = False, keeps_band and AMPLE * heaviest >= widest
+        while not is_ended and steps < (LABOURED if is_bounded else MAX_STEPS):
             slope, curvature, size, spread = direction(space, W, live, sigma)
             if not np.isfinite(slope + curvature):
                 return STALLED, sigma, total
@@ -111,13 +114,17 @@ def iterate(
                 return STRAYED, sigma, total
             reach = length * min(largest, OUTLYING * usual)
             moved, clearance, leash = moved + reach, clearance - reach, leash - length * usual
-            if changed <= LOOSE * band and (length > LONG or size <= goal.tol):
-                break
+            needed = min(band, goal.rank) * is_bounded
+            is_quiet = changed <= LOOSE * (band - needed) + TIGHT * needed + ODD * is_bounded
+            is_ended = is_quiet and (length > LONG or size <= goal.tol)
+        if is_bounded and not is_ended:
+            sigma, keeps_band = sigma / RETREAT, False
+            continue
 
         violation = _violation(T, live, sigma)
         allowed = max(goal.noise, MET * goal.tol * min(1.0, spread))
         is_met = (
-            sigma == goal.top
+            sigma == goal.top and not keeps_band  # a kept band leaves out the rows that are new
             if goal.top
             else violation <= allowed or FALL * last < violation < DRIFT
         )
@@ -133,13 +140,17 @@ def iterate(
         ):
             return ROUGH, sigma, total
 
-        is_ample = band < FEW * goal.rank and AMPLE * _largest(T[ALPHA], live) < widest
+        heaviest = _largest(T[ALPHA], live)
+        is_ample = band < FEW * goal.rank and AMPLE * heaviest < widest
         if is_ample or WIDEST * sigma * (1 + DRIFT) >= widest:
             is_wide = False
         keeps_band = not (is_wide or goal.top)
-        is_bounded = keeps_band and widest < np.inf
+        is_bounded = keeps_band and AMPLE * heaviest >= widest
         is_stable = steps == 1 and changed <= (0 if is_bounded else STABLE * band)
-        growth = LEAP if is_stable else _growth(steps, is_bounded)
+        growth = GROWTH if steps <= QUICK else CAUTIOUS if steps <= SLOW else CREEP
+        if is_stable:
+            room = STRIDE * heaviest / (sigma * violation) if is_bounded and violation else LEAP
+            growth = max(growth, min(LEAP, room))
         if keeps_band:
             copy(1.0, T[ALPHA], T[CENTRE])
             idle = idle + 1 if is_stable and violation > FALL * last else 0
@@ -156,13 +167,6 @@ def iterate(
         if live > awake and not is_wide and distance < clearance:
             live, clearance = _rest(W, live, distance, awake), distance
     return STALLED, sigma, total
-
-
-@leaf
-def _growth(steps: int, can_retreat: bool) -> float:
-    if steps > LABOURED and can_retreat:
-        return 1 / RETREAT
-    return GROWTH if steps <= QUICK else CAUTIOUS if steps <= SLOW else CREEP
 
 
 @loop

@@ -51,6 +51,7 @@ SAMPLE, SAMPLE_PER_COLUMN = 600, 10  # rows in the first, at least
 ROUGHNESS = (
     1.5  # a sample has told what it can at a violation of this many times the doubt in its scores
 )
+BOUND = 0.2  # of its support must be at the bound, for the next to start with rows there
 NEAR = 5.0  # rows within this many times that doubt of the margin are chosen for the next,
 LARGE = 4e5  # if that has this many entries; otherwise all are
 LEASH = 3.0  # times that distance: how far its steps may move the scores before it looks again
@@ -75,7 +76,7 @@ class Newton:
         # coefficients.
         self.lag: Array | None = np.zeros(P.X.n) if P.X.n < P.X.d else None
         self.space: Columns | None = None
-        self.is_squared = is_squared(P)
+        self.is_squared, self.has_bounds = is_squared(P), False
         self.sigma, self.centring, self.steps, self.is_blurred = 0.0, 0.0, 0, False
 
     @property
@@ -100,6 +101,9 @@ class Newton:
         self.sigma = stride * min(most, SOFT * min(n, D) / (n * P.radius**2))
         while stride > 1:
             self._solve_roughly(stride, ROUGHNESS * self._doubt(stride))
+            alpha, upper = np.abs(self.beta[::stride]), stride * P.upper[::stride]
+            at_bound = np.count_nonzero(alpha >= upper)
+            self.has_bounds = bool(at_bound > BOUND * np.count_nonzero(alpha))
             stride //= GROWTH
             is_large = len(P.X.values) > LARGE * stride
             self._follow(stride, NEAR * self._doubt(stride * GROWTH) if is_large else math.inf)
@@ -176,7 +180,7 @@ class Newton:
             leash=math.inf if len(rows) * stride >= P.X.n else LEASH * self.near,
             rank=min(len(rows), P.X.d),
         )
-        arguments = self.sigma, self.centring == KEPT and not self.is_squared, goal
+        arguments = self.sigma, self.centring == KEPT, goal
         if is_wide:
             status, self.sigma, steps = self._on_gram(W, arguments)
         else:
@@ -214,14 +218,15 @@ class Newton:
     def _follow(self, stride: int, near: float) -> None:
         """Choose the rows of the next sample, by the last one's hyperplane."""
         P, doubt, self.near = self.P.scaled(stride), self._doubt(stride * GROWTH), near
+        P = P if self.has_bounds else P._replace(upper=np.array([math.inf]))
         arguments = stride, P, self.z, self.near, self.beta, self.chosen, self.slack
         self.pull = np.sum(in_parts(settle, P.X, stride, *arguments), axis=0)
         self.pull[self.penalised] -= self.z[self.penalised]
-        if P.upper[0] < math.inf:
+        if self.has_bounds:
             self.sigma = min(self.sigma, P.heaviest / min(WIDEST, doubt))
             self.centring = HALFWAY
         else:
-            self.sigma /= GROWTH
+            self.sigma, self.centring = self.sigma / GROWTH, 0.0
 
     def _recruit(self, allowed: float, near: float) -> tuple[int, float]:
         arguments = self.P, self.z, allowed, near, self.beta, self.chosen, self.slack
