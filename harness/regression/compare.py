@@ -13,6 +13,7 @@ from scipy import stats
 
 from marginbench.datasets import InputError
 
+from ..running.timing import COLD
 from ..store.records import Cell, ProblemRecord, Run
 from ..verdicts import Verdict
 
@@ -23,7 +24,6 @@ UNKNOWN_SPREAD = 0.1  # when no cell has two samples
 # What samples from one process cannot show: a time also varies from one run to the next.
 BETWEEN_RUNS = 0.04
 JITTER = 20e-6  # seconds
-COLDER = 150e-6  # the same, between first calls and the repeats that stand in for them
 DRIFT_DOUBT = 1 / 3  # a solver feels the machine's drift more or less than the calibration does
 
 
@@ -176,8 +176,7 @@ def _speeds(pairs: list[tuple[Cell, Cell]], threshold: float, has_drift: bool) -
     for (old, new), own in zip(pairs, spreads, strict=True):
         before, after = (median(_times(cell)) for cell in (old, new))
         drift, freedom = _drift(old, new) if has_drift else 1.0, 0
-        jitter = JITTER if old.first_calls == new.first_calls else COLDER
-        variance = BETWEEN_RUNS**2 + (jitter / min(before, after)) ** 2
+        variance = BETWEEN_RUNS**2 + (JITTER / min(before, after)) ** 2
         variance += (DRIFT_DOUBT * math.log(drift)) ** 2
         for cell, spread in zip((old, new), own, strict=True):
             n = len(cell.samples)
@@ -185,6 +184,10 @@ def _speeds(pairs: list[tuple[Cell, Cell]], threshold: float, has_drift: bool) -
             variance += math.pi / 2 * pooled / n  # of a median
             freedom += n - 1 + BORROWED
         ratio = after / before / drift
+        if new.first_calls and not old.first_calls and ratio > 1:
+            ratio = max(1.0, ratio * (1 - COLD / after))
+        elif old.first_calls and not new.first_calls and ratio < 1:
+            ratio /= max(ratio, 1 - COLD / before)
         if max(ratio, 1 / ratio) > threshold:
             chance = stats.t.sf(abs(math.log(ratio)) / math.sqrt(variance), freedom)
             if chance < RISK / tests:

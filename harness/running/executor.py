@@ -41,8 +41,7 @@ class Executor:
     def __init__(self) -> None:
         self.workers: dict[str, Worker] = {}
         self.imports: dict[object, Imports] = {}
-        self.calibration, self.ledger = machine.Calibration(), Ledger()
-        self.certify = Certifier()
+        self.ledger, self.certify = Ledger(), Certifier()
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, OPEN_FILES), most))
@@ -69,7 +68,7 @@ class Executor:
             ]
             for _, trial in trials:
                 trial.climb()
-            self.calibration.restart()
+            self.calibration = machine.Calibration()
             while trials:
                 trials = [(entry, trial) for entry, trial in trials if self._turn(entry, trial)]
                 trials = trials[1:] + trials[:1]  # so that none is always first

@@ -37,37 +37,31 @@ def kind() -> str:
 class Calibration:
     """A fixed workload, timed between the repeats. To change it is to change the stored format."""
 
-    SPACING = 0.02  # seconds between samples, so that it costs fast cells little
-    LEAST = 5  # samples behind an estimate
+    SPACING = 0.02  # seconds between samples, so that it costs fast cells little,
+    LEAST = 5  # once there are so many
+    PASSES, UNIT = 6, 4  # in a sample, and in its value
 
     def __init__(self) -> None:
         self._matrix = np.linspace(0, 1, 96 * 96).reshape(96, 96)
-        self._samples = [self._sample() for _ in range(self.LEAST)]
-
-    def restart(self) -> None:
-        """Forget all but the last few samples."""
-        del self._samples[: -self.LEAST]
-        self._fresh = 0
+        self._samples: list[float] = []
+        self._last = 0.0
 
     def tick(self) -> None:
-        if time.perf_counter() - self._last > self.SPACING:
-            self._samples.append(self._sample())
-            self._fresh += 1
+        if len(self._samples) < self.LEAST or time.perf_counter() - self._last > self.SPACING:
+            # This process has just woken, so its first passes time cold caches, not the machine.
+            self._samples.append(self.UNIT * min(self._pass() for _ in range(self.PASSES)))
+            self._last = time.perf_counter()
 
     @property
     def seconds(self) -> float:
-        return median(self._samples[-max(self._fresh, self.LEAST) :])
+        return median(self._samples)
 
-    def _sample(self) -> float:
+    def _pass(self) -> float:
         """The interpreter, small array operations and BLAS, as solvers mix them."""
-        A, total = self._matrix, 0.0
-        for count in (1, 4):  # the first pass only fills the caches
-            start = time.thread_time()  # waiting for a core is measured for each call instead
-            for _ in range(count):
-                total += (A @ A)[0, 0] + sum(i * i for i in range(500))
-                for row in A[:16]:
-                    total += np.maximum(A @ row, 1).sum()
-        self._last = time.perf_counter()
+        A, start = self._matrix, time.thread_time()  # a wait for a core is measured for each call
+        total = (A @ A)[0, 0] + sum(i * i for i in range(500))
+        for row in A[:16]:
+            total += np.maximum(A @ row, 1).sum()
         return time.thread_time() - start
 
 

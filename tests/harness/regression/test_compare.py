@@ -69,14 +69,15 @@ def test_waiting_for_a_core_is_not_slowness():
 
 
 @pytest.mark.parametrize(
-    ("speed", "sides", "slower"), [(0.08, 0, 20), (0.08, 1, 0), (0.08, 2, 20), (1, 1, 20)]
+    ("speed", "sides", "slower"),
+    [(0.04, "", 20), (0.04, "new", 0), (0.04, "old", 20), (0.04, "old new", 20), (0.15, "new", 20)],
 )
-def test_only_a_short_cell_is_excused_for_first_calls_on_one_side(speed, sides, slower):
-    old, new = made(0, speed), made(1, 1.5 * speed)
-    for run in [new, old][:sides]:
-        for cell in run.cells:
-            cell.first_calls = True
-    assert len(regressions(old, new)) == slower
+def test_first_calls_are_excused_only_their_cold_start_against_repeats(speed, sides, slower):
+    runs = {"old": made(0, speed, noise=0.01), "new": made(1, 1.5 * speed, noise=0.01)}
+    for cell in (cell for side in sides.split() for cell in runs[side].cells):
+        cell.first_calls = True
+    assert len(regressions(runs["old"], runs["new"])) == slower
+    assert len(compare(runs["new"], runs["old"]).changes) == slower
 
 
 def test_problems_match_by_content_and_other_machines_by_verdict():
