@@ -12,4 +12,4 @@ from ..scope import EVERYTHING
 @solver(scope=EVERYTHING)
 def solve(problem: Problem, tol: float, raw: bool = False, textbook: bool = False) -> Answer:
     scaling = Scaling(problem.counted(), raw)
-    return scaling.restore(decompose(scaling.near_origin(), scaling, tol, not textbook))
+    return scaling.restore(decompose(scaling.compact(), scaling, tol, not textbook))

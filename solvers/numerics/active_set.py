@@ -162,7 +162,7 @@ def _work(S: State, rows: Array, keys: Array, noise: float) -> int:
             break
         keep_largest(keys, rows, few)
         for _ in range(few):  # pricing a few rows again is cheaper than a wasted pivot
-            b, best, j = _intercept(S), max(noise, WORTHWHILE * worst), -1
+            b, best, j = _intercept(S), max(noise, WORTHWHILE * worst), np.int64(-1)
             for i in rows[:few]:
                 key = row_violation(S.P, i, z, b, S.beta)
                 if key > best:

@@ -11,9 +11,9 @@ from marginbench.datasets import Problem
 from marginbench.datasets.arrays import Array
 
 from ..answer import Answer
-from .conjugate import memory
+from .conjugate import Memory, memory
 from .gram import Gram
-from .jit import compiled
+from .jit import compiled, loop
 from .pairs import FAR, optimise_block
 from .pricing import ALL, refill, working_set
 from .program import Program, at, balance, is_hard, program_of, residual, spread
@@ -57,8 +57,8 @@ def decompose(problem: Problem, scaling: Scaling, tol: float, is_conjugate: bool
 
 class Decomposition:
     def __init__(self, problem: Problem, scaling: Scaling, is_conjugate: bool) -> None:
-        self.X, self.is_conjugate, self.gram = problem.X, is_conjugate, Gram()
         self.whole = self.P = program_of(problem, scaling)
+        self.X, self.is_conjugate, self.gram = problem.X, is_conjugate, Gram()
         self.share = 1.0  # of each C_i, in the problem at hand
         self.beta, self.w = np.zeros(problem.n), np.zeros(problem.d)
         self.b = 0.0
@@ -76,19 +76,17 @@ class Decomposition:
             is_due = self.is_conjugate and taken > ZIGZAG * rank**2 and rank < MAX_BLOCK / 2
             if is_due != bool(len(M.P)):
                 M = memory(min(2 * (most + 2), X.n, MAX_BLOCK - MEMBERS_ROOM) if is_due else 0)
-            pinned = max(M.sizes[1], held)
+            pinned = max(int(M.sizes[1]), held)
             size = min(X.n, MAX_BLOCK, max(free + min(free, PARTNERS), pinned) + SPARE)
-            quota = max(1, (size - pinned) // 2)
+            quota = X.n if size == X.n else max(1, (size - pinned) // 2)
             worst = refill(W, P, beta, w, self.b, pool, size, quota, tol, pinned)
             if worst <= tol:
                 return Answer(w, self.b)
             rows = W.rows[: W.used[0]]
-            block, e = beta[rows], _residuals(P, rows, w, self.b, beta)
             goal = tol / 2 if size == X.n else max(tol, WORKED * worst)
-            K, bounds = self._curvature(rows), spread(P.upper, rows)
-            steps, shift = optimise_block(K, P.y[rows], bounds, P.is_free, block, e, M, goal)
-            free = _apply(P, rows, block, beta, w, M.members[: M.sizes[1]])
-            self.b = float(self.b + shift if P.is_free else beta.sum() * P.lift**2)
+            steps, self.b, free = _improve(
+                P, rows, self.gram(self.X, rows), beta, w, self.b, M, goal
+            )
             taken += steps
             # A block with no pair, as from sorted classes, waits for partners.
             held = 0 if steps else min(len(rows), MAX_BLOCK // 2)
@@ -139,12 +137,24 @@ class Decomposition:
         count = min(len(rows) - 1, int(DOUBTFUL * np.sqrt(len(rows) * (P.X.d + 1))))
         return np.sort(rows[np.argpartition(_distances(P.X, rows, slack), count)[:count]]), slack
 
-    def _curvature(self, rows: Array) -> Array:
-        P, K = self.P, self.gram(self.X, rows)
-        if P.diag[0] or (P.lift and not P.is_free):
-            K = K + (0 if P.is_free else P.lift**2)
-            K[np.diag_indices_from(K)] += spread(P.diag, rows)
-        return K
+
+@compiled
+def _improve(
+    P: Program, rows: Array, K: Array, beta: Array, w: Array, b: float, M: Memory, tol: float
+) -> tuple[int, float, int]:
+    """Optimise these rows, whose Gram matrix is K. Returns the steps, b, and how many are free."""
+    y, upper, block = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows))
+    for p, i in enumerate(rows):
+        y[p], upper[p], block[p] = P.y[i], at(P.upper, i), beta[i]
+    lift2 = 0.0 if P.is_free else P.lift**2
+    if P.diag[0] or lift2:
+        K = K + lift2
+        for p, i in enumerate(rows):
+            K[p, p] += at(P.diag, i)
+    e, before = _residuals(P, rows, w, b, beta), block.sum()
+    steps, shift = optimise_block(K, y, upper, P.is_free, block, e, M, tol)
+    b += shift + lift2 * (block.sum() - before)
+    return steps, b, _apply(P, rows, block, beta, w, M.members[: M.sizes[1]])
 
 
 @compiled
@@ -164,7 +174,7 @@ def _distances(X: Rows, rows: Array, slack: Array) -> Array:
     return distances
 
 
-@compiled
+@loop
 def _apply(P: Program, rows: Array, block: Array, beta: Array, w: Array, members: Array) -> int:
     """Take over the block's β, move the members to its front, and count its free rows."""
     free = 0

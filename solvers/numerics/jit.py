@@ -49,7 +49,10 @@ def compiled(function: F) -> F:
 
 
 def internal(function: F, **more: Any) -> F:
-    """For one that only compiled code calls. It is cached as a part of its caller."""
+    """For one that only compiled code calls. It is cached as a part of its caller.
+
+    A literal argument has it compiled once more, which `np.int64(1)` or `np.bool_(True)` avoids.
+    """
     return numba.njit(**OPTIONS | INTERNAL | more)(function)  # type: ignore[call-overload]
 
 

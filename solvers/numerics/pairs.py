@@ -12,7 +12,7 @@ import numpy as np
 from marginbench.datasets.arrays import Array
 
 from .conjugate import ALONE, Memory, conjugate, release, remember
-from .jit import compiled, leaf
+from .jit import internal, leaf
 from .program import clip, limit
 from .rows import add, copy
 
@@ -23,7 +23,7 @@ ROUNDING = 1e-16  # of a curvature, relative to the largest
 FLAT = 100  # a direction whose curvature is within this many times its rounding
 
 
-@compiled
+@internal
 def optimise_block(
     K: Array, y: Array, upper: Array, is_free: bool, beta: Array, e: Array, M: Memory, tol: float
 ) -> tuple[int, float]:

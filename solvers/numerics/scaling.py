@@ -14,11 +14,12 @@ from marginbench.datasets.problem import Problem
 
 from ..answer import Answer
 from .jit import compiled
-from .rows import Rows, add_row, is_dense, rows_of
+from .rows import Rows, add_row, is_dense, rows_of, sparse_copy
 
 # Rows for the centre, and dense ones for the variance: at least, at most, and their entries.
 SAMPLE, FEW = (32, 512, 2**16), (8, 32, 2**13)
 FAR = 100  # times its spread: the offset from which a column costs digits
+LONG_ROW, MOSTLY_ZERO = 100, 0.25  # columns, and the share filled, where a sparse copy pays
 CENTRE, VARIANCE, SIZES, OFFSET = range(LINES := 4)
 
 
@@ -76,6 +77,14 @@ class Scaling:
         self.rows, self.centre, self.filled = rows_of(X), self.centre - self.shift, 1.0
         self.sizes = np.sqrt(self._columns[VARIANCE] + self.centre**2)
         return self.problem.in_units(X)
+
+    def compact(self) -> Problem:
+        """Near the origin, and sparse if its rows are long and mostly zeros."""
+        problem = self.near_origin()
+        if problem.is_sparse or problem.d < LONG_ROW or self.filled >= MOSTLY_ZERO:
+            return problem
+        self.rows = rows_of(X := sparse_copy(problem.X))
+        return problem.in_units(X)
 
     def restore(self, answer: Answer) -> Answer:
         """The same hyperplane in the original coordinates."""

@@ -23,14 +23,13 @@ from .gram import Gram
 from .newton import ACCURATE, EPS, MAX_ORDER, SHARE, VERY_LARGE, Newton
 from .pricing import ALL
 from .program import balance, is_hard, is_squared, program_of
-from .rows import rows_of, sparse_copy
+from .rows import rows_of
 from .scaling import Scaling
 from .threads import in_parts, own_threads
 from .twins import cancelling
 from .working import magnitudes, recruit
 
 TINY_C = 1e-4  # n C ‖x‖², under which rounding in b = ±1 would drown w
-MOSTLY_ZERO, LONG_ROW = 0.25, 100  # dense rows that are so empty and so long are made sparse
 FEW_COLUMNS, FEW_ENTRIES = 64, 1e5  # under either, pivots from cold beat factors on a hard margin
 MAX_FACTOR = 4 * 10**7  # entries of the active set's dense factor
 MAX_AUGMENTED = 1000  # rows for which it can take the squared hinge's diagonal as more columns
@@ -89,7 +88,7 @@ def optimise(
         return found._replace(beta=beta, ray=None if found.ray is None else ray)
     with own_threads():
         scaling = Scaling(given, raw)
-        strategy = Strategy(scaling.near_origin(), scaling, start.gram if start else Gram())
+        strategy = Strategy(scaling.compact(), scaling, start.gram if start else Gram())
         # Under a tiny C, β and w are proportional to C, and so is b's distance from ±1: solve for
         # a larger C, and scale back.
         P, k = strategy.P, 1.0
@@ -114,9 +113,6 @@ class Strategy:
         self.X, self.P = problem.X, program_of(problem, scaling)
         self.trace: list[Stage] = []
         self.gram = gram
-        if scaling.filled < MOSTLY_ZERO and problem.d >= LONG_ROW and not problem.is_sparse:
-            self.X = sparse_copy(problem.X)
-            self.P = self.P._replace(X=rows_of(self.X))
 
     def carried(self, start: Solution, shift: Array | None) -> Start:
         """Multipliers at the bound follow C. Where few are there, the others stay as they are."""
