@@ -97,12 +97,13 @@ class Diagnosis:
         self.offset = None if given.words else Offset.between(given.plane, truth)
         self.distance = min(self.offset.size, FAR) if self.offset else FAR
         self.best: Cause | None = None
+        self.fact: str | None = None
         self.evidence: dict[frozenset[str], float] = {}  # the most for each set of mistakes
 
     def words(self) -> str | None:
         self._search()
         if not (self.best and self._is_convincing(self.best)):
-            return self._fact() or self._tilt()
+            return self.fact or self._tilt()
         _, reading, model, offset, _ = self.best
         words, left = causes.joined(reading.words, model.words), f"{100 * offset.in_w:.2g}%"
         if offset.in_w >= SHOWN:
@@ -114,7 +115,10 @@ class Diagnosis:
     def _search(self) -> None:
         for reading in self.readings:
             for model in causes.slips(self.variants, reading.plane):
-                self._weigh(reading, model)
+                is_exact = self._weigh(reading, model).size <= EXACT * self.distance
+                # Such a slip is true, even with too few dimensions to count as evidence.
+                if is_exact and self.offset and reading is self.readings[0]:
+                    self.fact = self.fact or model.words
         # A reading with an entry from the optimum can be no other problem's.
         whole = [reading for reading in self.readings if not reading.fitted]
         if self._is_settled or self.distance < SOLVABLE or not whole:
@@ -149,11 +153,11 @@ class Diagnosis:
     def _is_settled(self) -> bool:
         return bool(self.best and self.best.offset.size <= EXACT * self.distance)
 
-    def _weigh(self, reading: Guess, model: Guess) -> None:
+    def _weigh(self, reading: Guess, model: Guess) -> Offset:
         offset = Offset.between(reading.plane, model.plane)
         mistakes = reading.mistakes | model.mistakes
         if not (mistakes and offset.size < min(self.distance, WEIGHED)):
-            return
+            return offset
         m = _dimensions(reading.plane, self.truth)
         before = min(_spread(self.offset, m), FAR) if self.offset else FAR
         left = max(_spread(offset, m), EXACT * before)
@@ -163,14 +167,7 @@ class Diagnosis:
         self.evidence[kinds] = max(evidence, self.evidence.get(kinds, -math.inf))
         if evidence > (self.best.evidence if self.best else ENOUGH):
             self.best = Cause(evidence, reading, model, offset, kinds)
-
-    def _fact(self) -> str | None:
-        """A slip that fits exactly is true, even with too few dimensions to count as evidence."""
-        plane = self.readings[0].plane
-        for model in causes.slips(self.variants, plane) if self.offset else ():
-            if Offset.between(plane, model.plane).size <= EXACT * self.distance:
-                return model.words
-        return None
+        return offset
 
     def _tilt(self) -> str | None:
         if not (self.offset and self.optimum.margin):

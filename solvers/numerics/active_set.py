@@ -169,7 +169,7 @@ def _work(S: State, rows: Array, keys: Array, noise: float) -> int:
                     best, j = key, i
             if j < 0:
                 break
-            if not _enter(S, j):
+            if not _enter(S, j):  # type: ignore[arg-type]
                 return -1
             pivots += 1
     return pivots

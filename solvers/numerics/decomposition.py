@@ -151,10 +151,10 @@ def _improve(
         K = K + lift2
         for p, i in enumerate(rows):
             K[p, p] += at(P.diag, i)
-    e, before = _residuals(P, rows, w, b, beta), block.sum()
+    e = _residuals(P, rows, w, b, beta)
     steps, shift = optimise_block(K, y, upper, P.is_free, block, e, M, tol)
-    b += shift + lift2 * (block.sum() - before)
-    return steps, b, _apply(P, rows, block, beta, w, M.members[: M.sizes[1]])
+    free = _apply(P, rows, block, beta, w, M.members[: M.sizes[1]])
+    return steps, b + shift if P.is_free else lift2 * beta.sum(), free
 
 
 @compiled

@@ -108,7 +108,7 @@ def iterate(
             length = leash / usual if has_strayed else length
             advance(space, length)
             add(length, T[DE, :live], T[E])
-            changed, band = _evaluate(space, W, live, sigma, np.bool_(False))
+            changed, band = _evaluate(space, W, live, sigma, np.bool_(False))  # type: ignore[arg-type]
             steps, total, work = steps + 1, total + 1, work + live
             if has_strayed:
                 return STRAYED, sigma, total

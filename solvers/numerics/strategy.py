@@ -198,9 +198,9 @@ class Strategy:
 
     def _pivot(self, beta: Array, tol: float) -> Found:
         """The active-set method, from a β that is in its box."""
-        P, size = self.P, np.abs(beta)
-        first = np.zeros(int(P.is_free), np.int64)
-        if size.any():
+        P, first = self.P, np.zeros(int(self.P.is_free), np.int64)
+        if beta.any():
+            size = np.abs(beta)
             room = np.minimum(size, P.upper - size)
             inside = (room > 0).nonzero()[0]
             inside = inside[np.argsort(-room[inside])]
@@ -225,25 +225,26 @@ class Strategy:
     def _screen(self, beta: Array, first: Array) -> active_set.Pivoted:
         """Pivot on a sample, then on the rows that whole passes find near. Threads share those."""
         P, pivots = self.P, 0
-        pool, chosen = np.union1d(np.arange(0, P.X.n, STRIDE), first), np.zeros(P.X.n, bool)
+        pool = np.append(np.arange(0, P.X.n, STRIDE), first[first % STRIDE != 0])
+        chosen, size = np.zeros(P.X.n, bool), 0
         while True:
             found = active_set.pivot(P, self.centre, beta, first, pool)
             found = found._replace(pivots=(pivots := pivots + found.pivots))
             if found.status != active_set.OPTIMAL:
                 return found
             z, near = np.append(found.w, found.b / P.lift if P.lift else 0.0), 0.0
-            if not chosen.any():
+            if not size:
                 few = pool[:: len(pool) // (SCREENED**3 * P.X.d) + 1]
                 clear = P.y[few] * (self.X[few] @ found.w + found.b) - 1
                 near = float(np.quantile(clear, min(1, SCREENED * P.X.d / len(pool))))
-            size, first = chosen.sum(), beta.nonzero()[0] if beta.any() else first
+            first = support if len(support := pool[beta[pool] != 0]) else first
             parts = in_parts(
                 recruit, P.X, 1, P, z, 2 * found.noise, near, beta, chosen, np.empty(0)
             )
-            if not any(count for count, _ in parts) or chosen.sum() == size:
+            if not any(count for count, _ in parts) or np.count_nonzero(chosen) == size:
                 return found
             chosen[first] = True
-            pool = chosen.nonzero()[0]
+            size = len(pool := chosen.nonzero()[0])
 
     def _pivot_augmented(self, tol: float) -> Found:
         """The squared hinge is a hard margin in which each row has a column of its own, √diag."""

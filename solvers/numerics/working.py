@@ -99,12 +99,14 @@ def settle(
     total, b, excess = np.zeros(len(z)), z[-1] * P.lift, 0.0
     for i in range(start, stop, stride):
         e, upper = 1 - P.y[i] * (dot(P.X, i, z) + b), at(P.upper, i)
-        chosen[i], beta[i] = -near < e < (near if upper < np.inf else np.inf), 0.0
-        slack[i] = e
-        if e > 0 and upper < np.inf:
-            beta[i] = upper * P.y[i]
-            add_row(beta[i], P.X, i, total)
-            excess += beta[i]
+        is_bounded, slack[i] = upper < np.inf, e
+        chosen[i] = (e > -near) & ((e < near) | (not is_bounded))
+        if is_bounded:  # adding 0 costs less than a branch that no one can predict
+            beta[i] = own = upper * P.y[i] * (e > 0)
+            add_row(own, P.X, i, total)
+            excess += own
+        else:
+            beta[i] = 0.0
     total[-1] = excess * P.lift
     return total
 

@@ -137,3 +137,36 @@ def test_it_says_converged_only_when_it_is_right(family, C):
     answer = optimise(problem, 1e-6).answer
     assert check(problem, answer).passes(1e-6) or not answer.converged
     assert answer.converged or family == "zero-w" or C > 1e5
+
+
+@pytest.mark.parametrize("intercept", ["free", 1])
+def test_a_start_under_the_squared_hinge_takes_in_the_rows_that_it_lacks(intercept):
+    problem = generate("overlapping[n=3000,d=6]", loss="squared_hinge", intercept=intercept)
+    rows = np.arange(problem.n) % 50 > 0
+    solved(problem, start=optimise(problem.replace(sample_weight=1.0 * rows), 1e-9))
+
+
+def test_heavy_tails_do_not_make_it_work_on_every_row(monkeypatch):
+    """Steps that a sample's rows cannot bound are cut short, and the rows in the way taken in."""
+    base, rng = generate("overlapping[n=60000,d=9]"), np.random.default_rng(0)
+    spikes = 1000 * rng.standard_normal(base.X.shape) * (rng.random(base.X.shape) < 3e-4)
+    sizes, fill = [], newton.fill
+    monkeypatch.setattr(
+        newton, "fill", lambda W, *more: sizes.append(len(W.rows)) or fill(W, *more)
+    )
+    solved(base.replace(X=base.X + spikes))
+    assert max(sizes) < base.n / 2
+
+
+@pytest.mark.parametrize("C", [None, 1e-4, 1e6])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize(("intercept", "offset"), [("free", 30), (1, 3), ("none", None)])
+def test_products_in_float32_are_refined_away(C, loss, intercept, offset):
+    base = generate("wide[n=110,d=600]")
+    X = base.X + offset if offset else base.X - base.X.mean(axis=0)
+    problem = base.replace(X=X, C=C, loss=loss, intercept=intercept)
+    solution = optimise(problem, 1e-10)
+    assert 1e-9 < np.abs(solution.gram.K - X @ X.T).max() / np.abs(X @ X.T).max() < 1e-4
+    assert list(work(solution)) == ["newton"]
+    assert solution.answer.converged
+    assert check(problem, solution.answer).passes(1e-9)
