@@ -110,7 +110,8 @@ def descend(
             moved = size = 0.0
             for j in range(X.d):
                 w = u[j] - s * centre[j]
-                moved, size, marked[j] = moved + (w - marked[j]) ** 2, size + w * w, w
+                change, marked[j] = w - marked[j], w
+                moved, size = moved + change * change, size + w * w
             is_still, mark = (
                 moved <= tol * tol * min(size, (REACH / P.radius) ** 2) or worst == 0,
                 worst,

@@ -18,7 +18,7 @@ import numpy as np
 
 from marginbench.datasets.arrays import Array
 
-from .jit import compiled, loop
+from .jit import compiled, leaf, loop
 from .rows import add, copy, inner
 from .spaces import advance, direction, measure, shift
 from .working import (
@@ -39,7 +39,8 @@ from .working import (
 CONVERGED, ROUGH, STRAYED, STALLED = range(4)
 MAX_STAGES, MAX_STEPS, MAX_TOTAL = 80, 60, 1000  # steps in a stage, and in all
 MAX_SEARCH = 40  # evaluations in a line search,
-SEARCHED = 0.03  # which ends once the step changes by less than this share
+SEARCHED = 0.03  # which ends once the step changes by less than this share,
+NARROWING = 3  # and after so many goes over only the rows with a kink in its bracket
 # A stage ends at a step that was LONG, as a share of Newton's, and in which few rows changed zone:
 # a LOOSE share of those that the band can spare, a TIGHT share of the others, and the ODD few.
 LONG, LOOSE, TIGHT, ODD = 0.7, 0.3, 0.03, 3
@@ -99,11 +100,11 @@ def iterate(
             if not np.isfinite(slope + curvature):
                 return STALLED, sigma, total
             measure(space, W, 0 * live, live, False)
-            length, usual, largest = _line_search(T, live, sigma, slope, curvature)
+            length, usual, largest = _line_search(W, live, sigma, slope, curvature)
             if length * min(largest, OUTLYING * usual) > clearance:
                 measure(space, W, live, m, True)
                 live, clearance, work = m, np.inf, 0
-                length, usual, largest = _line_search(T, m, sigma, slope, curvature)
+                length, usual, largest = _line_search(W, m, sigma, slope, curvature)
             has_strayed = length * usual > leash
             length = leash / usual if has_strayed else length
             advance(space, length)
@@ -216,21 +217,29 @@ def _evaluate(space: Any, W: Working, live: int, sigma: float, keeps_band: bool)
 
 @loop
 def _line_search(
-    T: Array, live: int, sigma: float, slope: float, curvature: float
+    W: Working, live: int, sigma: float, slope: float, curvature: float
 ) -> tuple[float, float, float]:
     """Newton's method, kept in a bracket, on the piecewise linear derivative.
 
     Returns the step's length, and the usual and the largest change in e at a length of 1.
     """
-    a, alpha, e, de, upper, stiffness = T[CENTRE], T[ALPHA], T[E], T[DE], T[UPPER], T[STIFFNESS]
-    low, high, t = 0.0, np.inf, 1.0
-    for _ in range(MAX_SEARCH):
+    T, low, high, t, kinked = W.table, 0.0, np.inf, 1.0, -1
+    for count in range(MAX_SEARCH):
+        if kinked < 0 and count >= NARROWING and high < np.inf:
+            for p in range(live):
+                (left, rate), (right, other) = _terms(T, p, sigma, low), _terms(T, p, sigma, high)
+                is_straight = (rate == other) & ((rate > 0) | (left == right))
+                slope += left - low * rate if is_straight else 0.0
+                curvature += rate if is_straight else 0.0
+                T[CHANGE, p] = not is_straight
+            kinked = changing(W, live)
         first, second = slope + t * curvature, curvature
-        for p in range(live):
-            free = a[p] + sigma * stiffness[p] * (e[p] + t * de[p])
-            clipped = min(max(free, 0.0), upper[p])
-            first += (clipped - alpha[p]) * de[p]
-            second += sigma * stiffness[p] * de[p] ** 2 if clipped == free else 0.0
+        for p in range(live if kinked < 0 else 0):
+            value, rate = _terms(T, p, sigma, t)
+            first, second = first + value, second + rate
+        for k in range(kinked):
+            value, rate = _terms(T, np.int64(W.places[k]), sigma, t)
+            first, second = first + value, second + rate
         if first == 0:
             break
         low, high = (t, high) if first < 0 else (low, t)
@@ -239,7 +248,16 @@ def _line_search(
             t = guess
             break
         t = guess if low < guess < high else min(2 * t, low + (high - low) / 3)
-    return t, np.sqrt(inner(de[:live], de) / live), _largest(de, live)
+    return t, np.sqrt(inner(T[DE, :live], T[DE]) / live), _largest(T[DE], live)
+
+
+@leaf
+def _terms(T: Array, p: int, sigma: float, t: float) -> tuple[float, float]:
+    """A row's part in the first and second derivatives, at a step of length t."""
+    stiffness, de = sigma * T[STIFFNESS, p], T[DE, p]
+    free = T[CENTRE, p] + stiffness * (T[E, p] + t * de)
+    clipped = min(max(free, 0.0), T[UPPER, p])
+    return (clipped - T[ALPHA, p]) * de, stiffness * de * de if clipped == free else 0.0
 
 
 @loop
