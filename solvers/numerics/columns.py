@@ -59,9 +59,8 @@ def direction(S: Columns, W: Working, live: int, sigma: float) -> Step:
         clear(S.gram.reshape(-1))
         clear(T[HELD])
         S.state[PEAK], is_factored = 0, False
-    copy(1.0, T[IN_BAND, :live], T[CHANGE])
-    add(-1.0, T[HELD, :live], T[CHANGE])
-    copy(1.0, T[IN_BAND, :live], T[HELD])
+    for p in range(live):
+        T[CHANGE, p], T[HELD, p] = T[IN_BAND, p] - T[HELD, p], T[IN_BAND, p]
     places = W.places[: changing(W, live)]
     for sign in (1.0, -1.0):  # adding first keeps the factor definite
         is_factored = _move(S, W, places, sign, is_factored)
@@ -80,7 +79,7 @@ def direction(S: Columns, W: Working, live: int, sigma: float) -> Step:
 @method(Columns, spaces.measure)
 def measure(S: Columns, W: Working, start: int, stop: int, is_stale: bool) -> None:
     T, b, db = W.table, S.z[-1] * S.lift, S.dz[-1] * S.lift
-    for p in range(start, stop):
+    for p in range(np.uint64(start), np.uint64(stop)):
         T[DE, p] = -T[Y, p] * (dot(S.X, W.rows[p], S.dz) + db)
         if is_stale:
             T[E, p] = 1 - T[Y, p] * (dot(S.X, W.rows[p], S.z) + b)

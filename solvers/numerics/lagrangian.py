@@ -263,13 +263,18 @@ def _terms(T: Array, p: int, sigma: float, t: float) -> tuple[float, float]:
 @loop
 def _rest(W: Working, live: int, distance: float, least: int) -> int:
     """Move rows that lie this far from the band to the end. Returns how many are left."""
-    T, p = W.table, 0
-    while p < live and live > least:
-        if T[IN_BAND, p] or T[HELD, p] or (-T[E, p] if T[ALPHA, p] else T[E, p]) > -distance:
-            p += 1
-        else:
-            live -= 1
-            W.rows[live], W.rows[p] = W.rows[p], W.rows[live]
+    T, count = W.table, 0
+    for p in range(live):
+        gap = T[E, p] if T[ALPHA, p] else -T[E, p]
+        is_awake = (T[IN_BAND, p] + T[HELD, p] > 0) | (not gap >= distance)
+        T[CHANGE, p], count = is_awake, count + is_awake
+    count, p = max(count, least), 0
+    for q in W.places[: changing(W, live)]:
+        if q >= count:
+            while T[CHANGE, p]:
+                p += 1
+            W.rows[q], W.rows[p] = W.rows[p], W.rows[q]
             for line in range(HELD + 1):
-                T[line, live], T[line, p] = T[line, p], T[line, live]
-    return live
+                T[line, q], T[line, p] = T[line, p], T[line, q]
+            p += 1
+    return count

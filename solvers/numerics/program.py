@@ -70,13 +70,13 @@ def spread(values: Array, rows: Array) -> Array:
 
 @leaf
 def at(values: Array, i: int) -> float:
-    return values[min(i, len(values) - 1)]
+    return values[np.uint64(min(i, len(values) - 1))]
 
 
 @leaf
 def residual(P: Program, i: int, w: Array, b: float, beta: Array) -> float:
     """y − f(x) − diag β. A row is optimal when β cannot move in the direction of this."""
-    return P.y[i] - b - dot(P.X, i, w) - at(P.diag, i) * beta[i]
+    return P.y[np.uint64(i)] - b - dot(P.X, i, w) - at(P.diag, i) * beta[np.uint64(i)]
 
 
 @leaf

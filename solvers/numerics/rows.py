@@ -98,21 +98,27 @@ def square(X: Rows, i: int) -> float:
 @leaf
 def dot(X: Rows, i: int, w: Array) -> float:
     """x_i . w, where w may be longer than the row."""
+    total, row = 0.0, np.uint64(i)  # unsigned, or every index is tested for counting from the end
     if is_dense(X):
-        return inner(X.values[i * X.d : (i + 1) * X.d], w)
-    total = 0.0
-    for k in range(X.starts[i], X.starts[i + 1]):
-        total += X.values[k] * w[X.columns[k]]
+        start = row * np.uint64(X.d)
+        for j in range(np.uint64(X.d)):
+            total += X.values[start + j] * w[j]
+    else:
+        for k in range(X.starts[row], X.starts[row + np.uint64(1)]):
+            total += X.values[k] * w[X.columns[k]]
     return total
 
 
 @leaf
 def add_row(a: float, X: Rows, i: int, w: Array) -> None:
     """w += a x_i"""
+    row = np.uint64(i)
     if is_dense(X):
-        add(a, X.values[i * X.d : (i + 1) * X.d], w)
+        start = row * np.uint64(X.d)
+        for j in range(np.uint64(X.d)):
+            w[j] += a * X.values[start + j]
     else:
-        for k in range(X.starts[i], X.starts[i + 1]):
+        for k in range(X.starts[row], X.starts[row + np.uint64(1)]):
             w[X.columns[k]] += a * X.values[k]
 
 
