@@ -33,7 +33,7 @@ class Gram:
             return _sparse_products(rows_of(X), rows, cholesky.scratch())
         n, d = X.shape
         if d < LONG:
-            return _products(X[rows])
+            return _products(X.take(rows, axis=0))
         if len(rows) == n > len(self.rows):
             rough = _rough_products(X) if MANY <= n <= d / WIDE else None
             self.K, self.rows = _products(X) if rough is None else rough, np.arange(n)

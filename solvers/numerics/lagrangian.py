@@ -238,7 +238,7 @@ def _line_search(
             value, rate = _terms(T, p, sigma, t)
             first, second = first + value, second + rate
         for k in range(kinked):
-            value, rate = _terms(T, np.int64(W.places[k]), sigma, t)
+            value, rate = _terms(T, np.int64(W.places[k]), sigma, t)  # type: ignore[arg-type]
             first, second = first + value, second + rate
         if first == 0:
             break

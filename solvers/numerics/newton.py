@@ -19,20 +19,10 @@ from .columns import Columns, columns
 from .gram import Gram
 from .lagrangian import STALLED, STRAYED, WIDEST, Goal, iterate
 from .program import Program, is_squared
+from .scaling import Scaling
 from .spaces import ZERO
 from .threads import in_parts
-from .working import (
-    E,
-    Working,
-    Y,
-    empty_into,
-    fill,
-    magnitudes,
-    precise_pull,
-    recruit,
-    settle,
-    working,
-)
+from .working import E, Working, Y, empty_into, fill, magnitudes, precise_pull, recruit, settle
 
 EPS = 2.0**-52
 ACCURATE = 1e-7  # a further step or two costs so little that no looser tol is taken
@@ -48,10 +38,8 @@ KEPT, HALFWAY = -1.0, 0.5  # for `fill`: where the multipliers' centres start
 
 GROWTH = 5  # of the sample
 SAMPLE, SAMPLE_PER_COLUMN = 600, 10  # rows in the first, at least
-ROUGHNESS = (
-    1.5  # a sample has told what it can at a violation of this many times the doubt in its scores
-)
-BOUND = 0.2  # of its support must be at the bound, for the next to start with rows there
+BOUND = 0.2  # of one's support must be at the bound, for the next to start with rows there
+ROUGHNESS = 1.5  # it is left at a violation of this many times the doubt in its scores
 NEAR = 5.0  # rows within this many times that doubt of the margin are chosen for the next,
 LARGE = 4e5  # if that has this many entries; otherwise all are
 LEASH = 3.0  # times that distance: how far its steps may move the scores before it looks again
@@ -63,17 +51,16 @@ WIDER = 3.0  # how much further it looks after its steps have strayed
 class Newton:
     """z, β and the rows chosen so far. `scale` is each column's typical size."""
 
-    def __init__(self, P: Program, X: Matrix, scale: Array, gram: Gram) -> None:
-        self.P, self.X, self.scale, self.gram = P, X, scale, gram
-        # A row's length, were its few large columns like the rest: what a small w is measured by.
-        usual = median_high(scale[:: P.X.d // FEW + 1].tolist())
-        self.unit = min(P.radius, math.sqrt(P.X.d) * usual or math.inf)
+    def __init__(self, P: Program, X: Matrix, scaling: Scaling, gram: Gram) -> None:
+        self.P, self.X, self.scale, self.gram = P, X, scaling.sizes, gram
+        # The rows' spread, were the few large columns like the rest: what a small w is measured by.
+        usual = median_high(self.scale[:: P.X.d // FEW + 1].tolist())
+        self.unit = min(scaling.spread, math.sqrt(P.X.d) * usual or math.inf)
         self.penalised = slice(P.X.d + (not P.is_free))  # the part of z
         self.z, self.pull, self.beta = np.zeros(P.X.d + 1), np.zeros(P.X.d + 1), np.zeros(P.X.n)
         self.chosen, self.near = np.ones(P.X.n, bool), math.inf
         self.slack = np.empty(P.X.n)  # 1 − y f(x), as the last pass over the rows found it
-        # While w is a sum of the rows, so that their Gram matrix can serve: β less its
-        # coefficients.
+        # β less w's coefficients, while w is a sum of the rows and their Gram matrix can serve.
         self.lag: Array | None = np.zeros(P.X.n) if P.X.n < P.X.d else None
         self.space: Columns | None = None
         self.is_squared, self.has_bounds = is_squared(P), False
@@ -171,10 +158,10 @@ class Newton:
         is_wide = self.lag is not None and self._suits_gram(len(rows))
         if (len(rows) if is_wide else P.X.d) > MAX_ORDER:
             return STALLED
-        fill(W := working(rows), P, self.slack, self.beta, self.centring)
+        fill(W := Working.on(rows), P, self.slack, self.beta, self.centring)
         goal = Goal(
             tol,
-            self._noise(magnitudes(self.z, self.z, self.scale)[1]),
+            self._noise(magnitudes(self.z, self.beta[:0], self.scale)[1]),
             rough,
             top=P.heaviest if self.is_squared else 0.0,
             leash=math.inf if len(rows) * stride >= P.X.n else LEASH * self.near,

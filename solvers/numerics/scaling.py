@@ -24,8 +24,9 @@ CENTRE, VARIANCE, SIZES, OFFSET = range(LINES := 4)
 
 
 class Scaling:
-    """Where the rows lie: their `centre`, and their root-mean-square distance from it.
+    """Where the rows lie: their `centre`, and their root-mean-square distance from it, `spread`.
 
+    `radius` is that too, unless b is not free: the origin is then part of the problem.
     `sizes` are those of each column's entries, and `filled` is the share of them that are not 0.
     """
 
@@ -36,12 +37,11 @@ class Scaling:
         self._columns = np.zeros((LINES, d))
         spread, offset, self.filled, self._is_far = _survey(self.rows, stride, few, self._columns)
         self.centre, self.sizes = self._columns[CENTRE], self._columns[SIZES]
-        self.radius = spread or float(max(problem.X.max(), -problem.X.min())) or 1.0
-        self._length = math.hypot(self.radius, offset)
+        self.spread = spread or float(max(problem.X.max(), -problem.X.min())) or 1.0
+        self._length = math.hypot(self.spread, offset)
+        self.radius = self.spread if self.is_free else self._length
         self.shift: Array | None = None
         self.scale = 1.0
-        if not self.is_free:  # the origin is then part of the problem
-            self.radius = self._length
         if raw or not self.is_free:
             self.centre, self._is_far = np.zeros(d), False
 

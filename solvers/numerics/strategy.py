@@ -96,7 +96,7 @@ def optimise(
             k = min(1.0, P.heaviest * given.n * scaling.radius**2 / TINY_C)
             strategy.P = P.scaled(1 / k) if k < 1 else P
         is_warm = start and start.answer.separable and k == 1
-        warm = strategy.carried(start, scaling.shift) if start and is_warm else None
+        warm = strategy.carried(start) if start and is_warm else None
         answer, beta, found_ray = strategy.solve(tol, warm)
     if k < 1:
         side = np.sign(answer.b)
@@ -109,12 +109,12 @@ def optimise(
 
 class Strategy:
     def __init__(self, problem: Problem, scaling: Scaling, gram: Gram) -> None:
-        self.problem, self.centre, self.scale = problem, scaling.centre, scaling.sizes
+        self.problem, self.scaling, self.gram = problem, scaling, gram
+        self.centre, self.scale = scaling.centre, scaling.sizes
         self.X, self.P = problem.X, program_of(problem, scaling)
         self.trace: list[Stage] = []
-        self.gram = gram
 
-    def carried(self, start: Solution, shift: Array | None) -> Start:
+    def carried(self, start: Solution) -> Start:
         """Multipliers at the bound follow C. Where few are there, the others stay as they are."""
         P, C, alpha = self.P, self.problem.C, np.abs(start.beta)
         ratio = C / start.C if C and start.C else 1.0
@@ -122,7 +122,7 @@ class Strategy:
         share = is_bound.sum() / max(1, np.count_nonzero(alpha))
         alpha = np.where(is_bound, P.upper, np.minimum(alpha * ratio**share, P.upper))
         w, b = start.answer.w, start.answer.b
-        b += 0.0 if shift is None else float(w @ shift)
+        b += 0.0 if (shift := self.scaling.shift) is None else float(w @ shift)
         return Start(alpha * P.y, w, b, max(SENSITIVITY * abs(math.log(ratio)), SAME))
 
     def solve(self, tol: float, start: Start | None) -> Found:
@@ -145,7 +145,7 @@ class Strategy:
             is_few = int(np.count_nonzero(beta)) < d < n or min(n, d) > MAX_ORDER
             if has_descended := violation < USEFUL or (is_few and violation < math.inf):
                 start = Start(beta, answer.w, answer.b, min(LOOKOUT * violation, USEFUL))
-        newton = Newton(P, self.X, self.scale, self.gram)
+        newton = Newton(P, self.X, self.scaling, self.gram)
         if start:
             newton.start_from(*start, is_sum=has_descended)
         else:

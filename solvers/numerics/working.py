@@ -30,9 +30,9 @@ class Working(NamedTuple):
     table: Array
     places: Array  # scratch
 
-
-def working(rows: Array) -> Working:
-    return Working(rows, np.empty((LINES, len(rows))), np.empty(len(rows), np.uint32))
+    @classmethod
+    def on(cls, rows: Array) -> "Working":
+        return cls(rows, np.empty((LINES, len(rows))), np.empty(len(rows), np.uint32))
 
 
 @leaf

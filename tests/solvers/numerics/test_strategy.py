@@ -6,10 +6,18 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from marginbench.datasets import generate
+from marginbench.datasets import Problem, generate
 from marginbench.harness import check
 from marginbench.solvers.numerics import newton, strategy, threads
 from marginbench.solvers.numerics.strategy import optimise
+
+
+@pytest.fixture
+def sizes(monkeypatch):
+    """How many rows each of Newton's solves has worked on."""
+    found, fill = [], newton.fill
+    monkeypatch.setattr(newton, "fill", lambda W, *a: found.append(len(W.rows)) or fill(W, *a))
+    return found
 
 
 def work(solution):
@@ -48,22 +56,14 @@ def test_a_path_over_C_takes_fewer_steps_from_each_last_solution():
     assert warm < 0.8 * cold
 
 
-def test_samples_leave_few_rows_to_work_on(monkeypatch):
-    sizes, fill = [], newton.fill
-    monkeypatch.setattr(
-        newton, "fill", lambda W, *more: sizes.append(len(W.rows)) or fill(W, *more)
-    )
+def test_samples_leave_few_rows_to_work_on(monkeypatch, sizes):
     monkeypatch.setattr(newton, "LARGE", 0)
     solved(generate("overlapping[n=100000,d=5]"))
     assert sum(sizes) < 20_000
 
 
-def test_descent_that_is_too_slow_starts_newton_on_few_rows(monkeypatch):
+def test_descent_that_is_too_slow_starts_newton_on_few_rows(sizes):
     problem = generate("sparse[n=1500,d=600,nonzeros=30,noise=0.1,C=100]")
-    sizes, fill = [], newton.fill
-    monkeypatch.setattr(
-        newton, "fill", lambda W, *more: sizes.append(len(W.rows)) or fill(W, *more)
-    )
     assert list(work(solution := optimise(problem, 1e-6))) == ["descent", "newton"]
     assert max(sizes) < problem.n / 2
     assert check(problem, solution.answer).passes(1e-6)
@@ -146,16 +146,22 @@ def test_a_start_under_the_squared_hinge_takes_in_the_rows_that_it_lacks(interce
     solved(problem, start=optimise(problem.replace(sample_weight=1.0 * rows), 1e-9))
 
 
-def test_heavy_tails_do_not_make_it_work_on_every_row(monkeypatch):
-    """Steps that a sample's rows cannot bound are cut short, and the rows in the way taken in."""
+@pytest.mark.parametrize("size", [30, 1e3, 1e5])
+def test_outliers_that_the_samples_miss(size):
     base, rng = generate("overlapping[n=60000,d=9]"), np.random.default_rng(0)
-    spikes = 1000 * rng.standard_normal(base.X.shape) * (rng.random(base.X.shape) < 3e-4)
-    sizes, fill = [], newton.fill
-    monkeypatch.setattr(
-        newton, "fill", lambda W, *more: sizes.append(len(W.rows)) or fill(W, *more)
-    )
-    solved(base.replace(X=base.X + spikes))
-    assert max(sizes) < base.n / 2
+    spikes = size * rng.standard_normal(base.X.shape) * (rng.random(base.X.shape) < 3e-4)
+    assert work(solved(base.replace(X=base.X + spikes))).keys() == {"newton"}
+
+
+def test_a_sample_with_few_rows_at_the_bound_puts_none_there(sizes):
+    solved(problem := generate("unbalanced[n=30000,d=100,seed=3]"))
+    assert max(sizes) < problem.n / 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_offset_with_no_intercept_leaves_only_faint_differences_in_the_scores(seed):
+    X = np.random.default_rng(seed).standard_normal((60, 200)) + 1e5
+    solved(Problem(X, np.arange(60) % 3 > 0, 1e-7, intercept="none"))
 
 
 @pytest.mark.parametrize("C", [None, 1e-4, 1e6])
