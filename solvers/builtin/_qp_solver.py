@@ -9,10 +9,10 @@ from marginbench.datasets.errors import unknown
 
 from ..answer import Answer
 from ..plugins.function import solver
+from ..scaling import standardised
 from ..scope import EVERYTHING
 from ..solver import Solver
 from ._qp import MAX_DENSE, MAX_STORED, form_for
-from ._standardised import standardised
 from ._working_set import first_size, with_working_set
 
 FORMS = ("auto", "primal", "dual", "factored")

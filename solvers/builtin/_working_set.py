@@ -14,7 +14,7 @@ import numpy as np
 from marginbench.datasets.problem import Problem
 
 from ..answer import Answer
-from ._standardised import plainly_weighted, with_switch
+from ..scaling import plainly_weighted, with_switch
 
 # Sizes are in rows for each column, plus SPARE. On tall separable data, times were within a
 # factor of two for FIRST and BATCH from 2 to 8, and for KEEP from 0.1 to 0.5.

@@ -16,9 +16,9 @@ from marginbench.datasets.formulation import LOSSES
 from ..answer import Answer
 from ..plugins.estimator import MAX_ITER
 from ..plugins.function import solver
+from ..scaling import standardised
 from ..scope import PENALISED, Scope
 from ._scikit import NEAREST_B, fit, through_origin
-from ._standardised import standardised
 
 METHODS = {"auto": LOSSES, "dual": LOSSES, "primal": ("squared_hinge",)}  # and their losses
 # Coordinate descent slows as C grows. On tall standardised data, Newton's method won past about

@@ -16,10 +16,10 @@ from marginbench.datasets.formulation import LOSSES
 from ..answer import Answer
 from ..plugins.estimator import MAX_ITER
 from ..plugins.function import solver
+from ..scaling import standardised
 from ..scope import PENALISED, Scope
 from ._qp import signed_rows
 from ._scikit import through_origin
-from ._standardised import standardised
 
 LEAST_GAP = 1e-15  # rounding keeps it from closing further
 

@@ -4,8 +4,8 @@ from marginbench.datasets import Problem
 
 from ..answer import Answer
 from ..numerics.program import program_of
-from ..numerics.scaling import Scaling
 from ..numerics.subgradient import descend
+from ..numerics.survey import Scaling
 from ..plugins.function import solver
 from ..scope import EVERYTHING
 from ._steps import steps_for

@@ -13,9 +13,9 @@ from marginbench.datasets import Problem
 from ..answer import Answer
 from ..plugins.estimator import MAX_ITER
 from ..plugins.function import solver
+from ..scaling import standardised
 from ..scope import PENALISED, Scope
 from ._scikit import fit, through_origin
-from ._standardised import standardised
 
 FIRST_ROWS = 100  # in its working set; from its default of 10, soft margins took up to 5x as long
 

@@ -15,9 +15,9 @@ from marginbench.datasets import Problem
 
 from ..answer import Answer
 from ..plugins.function import solver
+from ..scaling import standardised
 from ..scope import EVERYTHING
 from ._scikit import fit, through_origin
-from ._standardised import standardised
 from ._steps import steps_for
 
 # The first step is this times √d, the usual ‖w‖ on standardised rows, over the gradients' noise.

@@ -4,7 +4,7 @@ from marginbench.datasets import Problem
 
 from ..answer import Answer
 from ..numerics.decomposition import decompose
-from ..numerics.scaling import Scaling
+from ..numerics.survey import Scaling
 from ..plugins.function import solver
 from ..scope import EVERYTHING
 

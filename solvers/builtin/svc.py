@@ -7,9 +7,9 @@ from marginbench.datasets import Problem
 
 from ..answer import Answer
 from ..plugins.function import solver
+from ..scaling import standardised
 from . import _qp as qp
 from ._scikit import fit, train
-from ._standardised import standardised
 
 # One matrix product makes the Gram matrix many times as fast as LIBSVM makes its entries, but
 # LIBSVM needs only the columns of rows that were ever support vectors. The product won with up to

@@ -8,7 +8,7 @@ from .. import get
 from . import seidel, working
 from .program import program_of
 from .rows import sparse_copy
-from .scaling import Scaling
+from .survey import Scaling
 
 # Between them they reach the methods that problems choose by their shape.
 PROBLEMS = [

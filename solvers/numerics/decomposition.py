@@ -18,7 +18,7 @@ from .pairs import FAR, optimise_block
 from .pricing import ALL, refill, working_set
 from .program import Program, at, balance, is_hard, program_of, residual, spread
 from .rows import Rows, add_row, square
-from .scaling import Scaling
+from .survey import Scaling
 
 MAX_BLOCK, SPARE, PARTNERS = 2048, 48, 200  # rows: at most; beyond the free ones; and up to so many
 MEMBERS_ROOM = 256  # rows of a full block that are left for others than the remembered ones

@@ -19,8 +19,8 @@ from .columns import Columns, columns
 from .gram import Gram
 from .lagrangian import STALLED, STRAYED, WIDEST, Goal, iterate
 from .program import Program, is_squared
-from .scaling import Scaling
 from .spaces import ZERO
+from .survey import Scaling
 from .threads import in_parts
 from .working import E, Working, Y, empty_into, fill, magnitudes, precise_pull, recruit, settle
 

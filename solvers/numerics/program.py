@@ -21,7 +21,7 @@ from marginbench.datasets.arrays import Array
 
 from .jit import leaf
 from .rows import Rows, dot
-from .scaling import Scaling
+from .survey import Scaling
 
 
 class Program(NamedTuple):

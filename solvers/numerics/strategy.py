@@ -24,7 +24,7 @@ from .newton import ACCURATE, EPS, MAX_ORDER, SHARE, VERY_LARGE, Newton
 from .pricing import ALL
 from .program import balance, is_hard, is_squared, program_of
 from .rows import rows_of
-from .scaling import Scaling
+from .survey import Scaling
 from .threads import in_parts, own_threads
 from .twins import cancelling
 from .working import magnitudes, recruit

@@ -7,8 +7,8 @@ from typing import Any
 
 from marginbench.datasets.problem import Problem
 
-from ..answer import Answer
-from ..numerics.scaling import Scaling
+from .answer import Answer
+from .numerics.survey import Scaling
 
 FULL = 2 / 3  # with this share of its entries stored, a sparse matrix is no smaller than an array
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from marginbench.datasets import Problem
-from marginbench.solvers.numerics.scaling import Scaling
+from marginbench.solvers.numerics.survey import Scaling
 
 
 @pytest.mark.parametrize("stored", [np.asarray, sparse.csr_array])
