@@ -184,6 +184,7 @@ def _speeds(pairs: list[tuple[Cell, Cell]], threshold: float, has_drift: bool) -
             variance += math.pi / 2 * pooled / n  # of a median
             freedom += n - 1 + BORROWED
         ratio = after / before / drift
+        # Repeats stand in for a first call that is up to COLD slower, so that much is no change.
         if new.first_calls and not old.first_calls and ratio > 1:
             ratio = max(1.0, ratio * (1 - COLD / after))
         elif old.first_calls and not new.first_calls and ratio < 1:

@@ -16,8 +16,9 @@ from ..answer import Answer
 from .jit import compiled
 from .rows import Rows, add_row, is_dense, rows_of, sparse_copy
 
-# Rows for the centre, and dense ones for the variance: at least, at most, and their entries.
-SAMPLE, FEW = (32, 512, 2**16), (8, 32, 2**13)
+# A sample's size: its least and most rows, and between those the entries that it aims at.
+SAMPLE = 32, 512, 2**16
+FEW = 8, 32, 2**13  # for the variance of dense rows
 FAR = 100  # times its spread: the offset from which a column costs digits
 LONG_ROW, MOSTLY_ZERO = 100, 0.25  # columns, and the share filled, where a sparse copy pays
 CENTRE, VARIANCE, SIZES, OFFSET = range(LINES := 4)
@@ -124,11 +125,8 @@ def _survey(X: Rows, stride: int, few: int, columns: Array) -> tuple[float, floa
         for i in range(0, X.n, stride):
             for k in range(X.starts[i], X.starts[i + 1]):
                 j, entry = X.columns[k], X.values[k] - centre[X.columns[k]]
-                variance[j], sizes[j], filled = (
-                    variance[j] + entry * entry,
-                    sizes[j] + 1,
-                    filled + 1,
-                )
+                variance[j] += entry * entry
+                sizes[j], filled = sizes[j] + 1, filled + 1
         for j in range(X.d):
             variance[j] += (count - sizes[j]) * centre[j] * centre[j]
     spread, offset, far = 0.0, 0.0, 0

@@ -129,7 +129,7 @@ def recruit(
     1 − y f(x) goes to `slack`, unless that is empty.
     """
     count, total, b = 0, 0.0, z[-1] * P.lift
-    for i in range(max(start, 0), stop):
+    for i in range(max(start, 0), stop):  # known not to be negative, i needs no wrapping round
         e = P.y[i] - b - dot(P.X, i, z)
         wrong = violation(e - at(P.diag, i) * beta[i], beta[i], P.y[i], at(P.upper, i))
         if len(slack):

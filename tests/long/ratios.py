@@ -1,6 +1,7 @@
 """Our solvers against their peers, as Markdown: the time to a verified answer, by a run's rules.
 
-On each problem every peer is tried, to find the fastest. That one and ours then take turns.
+On each problem every peer is tried, on standardised data and as it comes, to find the fastest.
+That one and ours then take turns.
 """
 
 import sys
@@ -80,11 +81,19 @@ worker = cache(lambda spec, threads=1: Worker(spec, imports=imports(threads)))
 screened = {}
 
 
+def entrants(contest, cells):
+    """The peers; then, without standardising, those whose cells show that they were in time."""
+    yield from contest.peers
+    for spec in contest.peers:
+        if spec != contest.ours and "raw" not in spec and cells[spec].verdict != "timeout":
+            yield spec.replace("]", ",raw]") if "[" in spec else f"{spec}[raw]"
+
+
 def fastest(subject, contest):
     """The peer's spec and cell. If none is verified, one whose call overran."""
     if (key := (subject.problem.digest, *contest.peers, contest.accuracy)) not in screened:
         cells, limit = {}, LIMIT
-        for spec in contest.peers:
+        for spec in entrants(contest, cells):
             cells[spec] = cell = evaluate(worker(spec), subject, contest.accuracy, limit).cell
             limit = min(limit, 3 * cell.seconds + 0.05) if cell.seconds else limit
         screened[key] = min(
