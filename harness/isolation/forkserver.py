@@ -13,6 +13,7 @@ import signal
 import socket
 import sys
 import tempfile
+import textwrap
 import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -153,7 +154,9 @@ def _serve(descriptor: int) -> None:
 
 def _reason(error: BaseException) -> str:
     """The exception, and the last line of the user's own code that it came through."""
-    said = f"{type(error).__name__}: {' '.join(str(error).split())[:MESSAGE]}".removesuffix(": ")
+    start = str(error)[: 2**16]  # cut between words, as part of a path would not be kept private
+    message = textwrap.shorten(start, MESSAGE, placeholder=" ...", break_on_hyphens=False)
+    said = f"{type(error).__name__}: {message}".removesuffix(": ")
     frames = [(Path(f.filename), f.lineno) for f in traceback.extract_tb(error.__traceback__)]
     theirs = [f for f in frames if f[0].suffix and not is_ours(f[0].resolve())]
     for file, line in ([f for f in theirs if not is_installed(f[0])] or theirs)[-1:]:

@@ -6,6 +6,7 @@ such as a Dask worker. It forks each `Child`, so replacing one that was killed i
 
 import math
 import os
+import re
 import selectors
 import signal
 import socket
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from .checkout import Checkout
 
 KEPT_OUTPUT = 2000  # bytes
+# What the cut leaves of a path or a number would not be known for one, and so not be kept private.
+SEVERED = re.compile(r"\A(?:.*/)?[\d.]*")
 TICK = 0.02  # seconds between looks at a busy process's memory
 CHORES = 300  # seconds for a request of our own, such as loading a large problem
 COMPILING = 600  # seconds that a call may spend in numba's compiler, beyond its own limit
@@ -135,7 +138,8 @@ class Process:
         """The end of what it printed during the last request."""
         if self.is_alive:
             self._drain()
-        return self._output.decode(errors="replace")
+        text = self._output.decode(errors="replace")
+        return text if len(self._output) < KEPT_OUTPUT else SEVERED.sub("", text)
 
     def fail(self, verdict: Verdict, reason: str) -> Failure:
         self.close()

@@ -39,6 +39,7 @@ def shortened(path: str) -> str:
 
 def without_entries(text: str, problem: Problem) -> str:
     """What a solver printed, less each number that could be an entry of X, to the digits shown."""
+    text = without_paths(text)  # first, as a path with a number hidden could not be followed
     if not (found := list(NUMBER.finditer(text))):
         return text
     values = np.array([float(m[0]) for m in found])

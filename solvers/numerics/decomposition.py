@@ -93,7 +93,7 @@ class Decomposition:
             self.steps_left -= steps + BLOCK_STEPS
             if is_hard(P) and (total := float(beta @ P.y)):
                 # β / Σ α weighs a point of each hull, and w joins the two.
-                size2 = float(w @ w) + (0 if P.is_free else self.b * beta.sum())
+                size2 = float(w @ w) + (0 if P.is_free else (P.lift * beta.sum()) ** 2)
                 if not 2 * np.sqrt(size2) > TOUCHING * P.radius * total:
                     return Answer.non_separable()
                 # The best multiple of β. Where the hulls overlap, it makes β grow geometrically.

@@ -158,7 +158,7 @@ def _execute(command: list[str], cwd: Path, answer: Path | None) -> str:
     ):
         out, err = readers.map(_tail, (process.stdout, process.stderr))
     if (status := process.returncode) or (answer and not answer.exists()):
-        said = (err.strip() or out.strip())[-2000:]
+        said = (err.strip() or out.strip())[-(2**16) :]
         print(said, file=sys.stderr)
         cause = f"exited with status {status}" if status else "wrote no answer"
         cause = f"died: {signal.strsignal(-status)}" if status < 0 else cause

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from marginbench.datasets import Problem
+from marginbench.harness.isolation.forkserver import MESSAGE
+from marginbench.harness.isolation.process import KEPT_OUTPUT
 from marginbench.harness.running.privacy import without_entries, without_paths
 from marginbench.harness.store import read_run
 
@@ -22,8 +24,8 @@ def misses(problem, tol):
 
 @pytest.mark.parametrize("columns", [1, 2, 3])
 def test_a_planted_number_and_name_are_found_nowhere(cli, tmp_path_factory, columns):
-    secret = tmp_path_factory.mktemp("elsewhere") / "Jane Xyzzy's files"
-    secret.mkdir()
+    secret = tmp_path_factory.mktemp("elsewhere") / "9" / "Jane Xyzzy's files"  # 9 is an entry too
+    secret.mkdir(parents=True)
     rows = [[0.25, 1, 2], [7.654321987, 3, 1], [-1, 0, 0], [9, 9, 5]]
     (secret / "data.csv").write_text("\n".join(",".join(map(str, row[:columns])) for row in rows))
     (secret / "y.txt").write_text("0\n1\n0\n1\n")
@@ -43,6 +45,28 @@ def test_a_planted_number_and_name_are_found_nowhere(cli, tmp_path_factory, colu
     assert "--show-data" in Path("shared/report.html").read_text()
     cli(f"{words} --show-data --out shown")
     assert read_run("shown").problems[0].picture
+
+
+@pytest.mark.parametrize(
+    ("said", "kept"), [("/home/Xyzzy/mine.py", "Xyzzy/mine.py"), ("7.654321987", "654321987")]
+)
+def test_output_that_is_cut_leaves_no_part_of_a_path_or_a_number(cli, said, kept):
+    rest = " then" + "!" * (KEPT_OUTPUT - len(kept) - 5)
+    Path("mine.py").write_text(
+        f"import os\ndef solve(problem, tol):\n    os.write(2, b'{said}{rest}')\n    os._exit(1)"
+    )
+    Path("data.csv").write_text("0.25,0\n7.654321987,1")
+    cli("run data.csv --solver mine.py:solve --out shared")
+    output = read_run("shared").cells[0].output
+    assert output.endswith(rest)
+    assert kept[:5] not in output
+
+
+def test_a_long_message_is_not_cut_within_a_path(cli):
+    message = "!" * (MESSAGE - 12) + " /home/Xyzzy/mine.py"
+    Path("mine.py").write_text(f"def solve(problem, tol):\n    raise ValueError('{message}')")
+    cli("run separable --solver mine.py:solve --out shared")
+    assert "!!! ... (mine.py, line 2)" in read_run("shared").cells[0].reason
 
 
 @pytest.mark.parametrize(
