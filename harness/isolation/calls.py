@@ -43,6 +43,7 @@ _solvers: dict[str | bytes, Solver] = {}
 _solver: Solver
 _view: View
 _other: Problem
+_run_up = 0  # short rehearsals to make again, as the wait for a request leaves the caches cold
 _pass: Pass
 _loader = Loader()
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)  # only glibc has it
@@ -165,19 +166,27 @@ def prime(should_warm_up: bool, is_excused: bool, serial: int) -> tuple[int, flo
 
 def rehearse(tol: float) -> int:
     """Touch the code and memory that a call will need. Returns the bytes in use."""
+    global _other, _run_up
     with inputs.watching_native_code(), suppress(Exception):
         if not _solver.skip_reason(other := disguised(_view.problem())):
+            start = time.perf_counter()
             _solver.function(other, tol, **_solver.options)
+            _other, _run_up = other, min(PRIMING, int(PRIMING_TIME / (time.perf_counter() - start)))
     _view.is_intact()
     return _self().memory_info().rss
 
 
 def call(tol: float, count: int) -> Report:
     """Time this many calls, back to back."""
+    global _run_up
     _begin()
     problems, calls = [_view.problem() for _ in range(count)], []
     waited, first = _waited(), _idle()
     with inputs.watching_native_code():
+        while _run_up:
+            _run_up -= 1
+            with suppress(Exception):
+                _solver.function(_other, tol, **_solver.options)
         for problem in problems:
             faults, idle = _usage().ru_minflt, _idle()
             start = time.perf_counter()

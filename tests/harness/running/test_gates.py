@@ -76,6 +76,20 @@ def test_what_any_data_would_have_paid_for_is_rehearsed_and_a_rehearsal_is_never
     assert (table.fastest[0] >= WORK) == (then != "pays")
 
 
+def test_a_short_rehearsal_is_made_again_and_may_then_raise():
+    def solve(problem, tol):
+        kept.setdefault("rows", []).append(problem.n)
+        if problem.n == 41 and kept["rows"].count(41) > 1:
+            raise ValueError
+        return pair() if kept["rows"].count(41) != 1 else None
+
+    problem = PAIR.take(np.resize([0, 1, 2], 40))
+    with worker.Worker(solve) as own:
+        own.load(problem)
+        answers = (own.first(0.1, 10, expected=0.1).answer for _ in range(5))
+        assert any(isinstance(answer, Answer) for answer in answers)
+
+
 def test_a_solver_that_compiles_for_each_shape_is_warmed_on_other_numbers_of_it(tmp_path):
     def solve(problem, tol):
         is_new = problem.X.shape not in kept
