@@ -35,6 +35,8 @@ Given = Spec | bytes  # a solver: its spec, or its pickle
 WARM_UP_TOL, WARM_UP_ITERATES = 1e-2, 3
 PRIMING = 3  # warm-up calls after a fork, which pay for copying the pages that a call writes to,
 PRIMING_TIME = 5e-3  # unless they have taken this many seconds
+BRIEF = 0.02  # seconds under which a rehearsal is made again, just before the call
+NAP, NAPS = 0.01, 30  # seconds, and how many, while other threads are busy
 # Once it has freed so many bytes at once, as any working session has, glibc reuses memory up to
 # that size. Until then it hands it back after each call, and some solvers take 40% longer.
 LARGE_ARRAY = 31 * 2**20
@@ -43,7 +45,7 @@ _solvers: dict[str | bytes, Solver] = {}
 _solver: Solver
 _view: View
 _other: Problem
-_run_up = 0  # short rehearsals to make again, as the wait for a request leaves the caches cold
+_needs_run_up = False
 _pass: Pass
 _loader = Loader()
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)  # only glibc has it
@@ -160,33 +162,33 @@ def prime(should_warm_up: bool, is_excused: bool, serial: int) -> tuple[int, flo
     seconds, waited = [0.0], _waited()
     while should_warm_up and len(seconds) <= PRIMING and sum(seconds) < PRIMING_TIME:
         seconds.append(warm_up())
+    work = seconds[-1] - (_waited() - waited)
+    if _self().num_threads() > 1:
+        _let_threads_rest()
     _view.is_intact()
-    return _self().memory_info().rss, seconds[-1] - (_waited() - waited)
+    return _self().memory_info().rss, work
 
 
 def rehearse(tol: float) -> int:
     """Touch the code and memory that a call will need. Returns the bytes in use."""
-    global _other, _run_up
+    global _other, _needs_run_up
     with inputs.watching_native_code(), suppress(Exception):
         if not _solver.skip_reason(other := disguised(_view.problem())):
             start = time.perf_counter()
             _solver.function(other, tol, **_solver.options)
-            _other, _run_up = other, min(PRIMING, int(PRIMING_TIME / (time.perf_counter() - start)))
+            _other, _needs_run_up = other, time.perf_counter() - start < BRIEF
     _view.is_intact()
     return _self().memory_info().rss
 
 
 def call(tol: float, count: int) -> Report:
     """Time this many calls, back to back."""
-    global _run_up
     _begin()
     problems, calls = [_view.problem() for _ in range(count)], []
     waited, first = _waited(), _idle()
     with inputs.watching_native_code():
-        while _run_up:
-            _run_up -= 1
-            with suppress(Exception):
-                _solver.function(_other, tol, **_solver.options)
+        if _needs_run_up:
+            _run_up(tol)
         for problem in problems:
             faults, idle = _usage().ru_minflt, _idle()
             start = time.perf_counter()
@@ -229,6 +231,25 @@ def fault_seconds() -> float:
             np.frombuffer(memory, np.uint8)[:: mmap.PAGESIZE] = 1
             least = min(least, time.perf_counter() - start)
     return least / pages
+
+
+def _run_up(tol: float) -> None:
+    """Rehearse again, as the wait for a request leaves the caches cold."""
+    global _needs_run_up
+    _needs_run_up, end = False, time.perf_counter() + PRIMING_TIME
+    with suppress(Exception):
+        for _ in range(PRIMING):
+            if time.perf_counter() < end:
+                _solver.function(_other, tol, **_solver.options)
+
+
+def _let_threads_rest() -> None:
+    """In a fork each BLAS starts its threads anew, and they spin on the cores before they sleep."""
+    for _ in range(NAPS):
+        before = time.process_time()
+        time.sleep(NAP)
+        if time.process_time() - before < NAP / 10:
+            return
 
 
 def _begin() -> None:

@@ -2,13 +2,15 @@
 
 import sys
 import time
-from statistics import median
+from collections import defaultdict
+from statistics import median, median_high
 
 from marginbench.datasets import generate
 from marginbench.harness import run
 from marginbench.solvers import get
 
 SOLVERS = ["exact", "smo", "daqp", "piqp", "cvxopt", "svc"]
+ROUNDS = 3  # whose median counts, as the machine may change speed between a run and its loop
 PROBLEMS = [
     "separable[n=50,d=2]",
     "overlapping[n=200,d=5]",
@@ -31,16 +33,17 @@ def direct(solver, problem, tol):
 
 
 def main():
-    ratios = []
-    for problem in map(generate, PROBLEMS):
-        for cell in (
-            run(problem, SOLVERS, accuracies=1e-3, timeout=2).dropna(subset="seconds").itertuples()
-        ):
+    found = defaultdict(list)
+    for problem in [*map(generate, PROBLEMS)] * ROUNDS:
+        table = run(problem, SOLVERS, accuracies=1e-3, timeout=2)
+        for cell in table.dropna(subset="seconds").itertuples():
             true = direct(get(cell.solver), problem, cell.tol)
-            ratios.append(max(cell.seconds / true, true / cell.seconds))
-            print(
-                f"{cell.problem:52}{cell.solver:8}{true * 1e3:9.3f} ms, {cell.seconds / true:.2f}x"
-            )
+            found[cell.problem, cell.solver].append((cell.seconds / true, true))
+    ratios = []
+    for (name, solver), rounds in found.items():
+        ratio, true = median_high(rounds)
+        ratios.append(max(ratio, 1 / ratio))
+        print(f"{name:52}{solver:8}{true * 1e3:9.3f} ms, {ratio:.2f}x")
     usual, worst = median(ratios), max(ratios)
     print(f"{len(ratios)} cells: off by {usual:.2f}x in the median, at worst {worst:.2f}x")
     sys.exit(usual > 1.2 or worst > 2)

@@ -5,6 +5,7 @@ import os
 import re
 import time
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 import pytest
@@ -76,6 +77,13 @@ def test_what_any_data_would_have_paid_for_is_rehearsed_and_a_rehearsal_is_never
     assert (table.fastest[0] >= WORK) == (then != "pays")
 
 
+def is_ever_answered(solve, problem, **options):
+    """In a few first calls, as a busy machine may spoil one."""
+    with worker.Worker(solve) as own:
+        own.load(problem)
+        return any(isinstance(own.first(0.1, 10, **options).answer, Answer) for _ in range(9))
+
+
 def test_a_short_rehearsal_is_made_again_and_may_then_raise():
     def solve(problem, tol):
         kept.setdefault("rows", []).append(problem.n)
@@ -83,11 +91,7 @@ def test_a_short_rehearsal_is_made_again_and_may_then_raise():
             raise ValueError
         return pair() if kept["rows"].count(41) != 1 else None
 
-    problem = PAIR.take(np.resize([0, 1, 2], 40))
-    with worker.Worker(solve) as own:
-        own.load(problem)
-        answers = (own.first(0.1, 10, expected=0.1).answer for _ in range(5))
-        assert any(isinstance(answer, Answer) for answer in answers)
+    assert is_ever_answered(solve, PAIR.take(np.resize([0, 1, 2], 40)), expected=0.1)
 
 
 def test_a_solver_that_compiles_for_each_shape_is_warmed_on_other_numbers_of_it(tmp_path):
@@ -100,6 +104,20 @@ def test_a_solver_that_compiles_for_each_shape_is_warmed_on_other_numbers_of_it(
 
     table = run(PAIR, [solve, solver(compiles_per_shape=True)(solve)], accuracies=0.1, repeats=1)
     assert list(table.verdict) == ["failed", "verified"]
+
+
+def test_a_thread_that_the_warm_up_leaves_spinning_is_waited_for():
+    def spin(until):
+        while time.monotonic() < until:
+            pass
+
+    def solve(problem, tol):
+        if problem.name == "warm-up":
+            kept["thread"] = Thread(target=spin, args=[time.monotonic() + 0.2])
+            kept["thread"].start()
+        return None if kept["thread"].is_alive() else pair()
+
+    assert is_ever_answered(solve, PAIR)
 
 
 def test_a_solver_with_threads_is_timed_on_first_calls_too():
