@@ -4,6 +4,7 @@ import json
 import os
 import re
 import time
+from hashlib import sha256
 from pathlib import Path
 from threading import Thread
 
@@ -106,16 +107,16 @@ def test_a_solver_that_compiles_for_each_shape_is_warmed_on_other_numbers_of_it(
     assert list(table.verdict) == ["failed", "verified"]
 
 
-def test_a_thread_that_the_warm_up_leaves_spinning_is_waited_for():
+def test_a_thread_that_starts_spinning_in_each_fork_is_waited_for():
     def spin(until):
         while time.monotonic() < until:
-            pass
+            sha256(bytes(2**20))  # which frees the interpreter, as BLAS does
 
     def solve(problem, tol):
-        if problem.name == "warm-up":
+        if os.getpid() != kept.setdefault("template", os.getpid()) and "thread" not in kept:
             kept["thread"] = Thread(target=spin, args=[time.monotonic() + 0.2])
             kept["thread"].start()
-        return None if kept["thread"].is_alive() else pair()
+        return None if "thread" in kept and kept["thread"].is_alive() else pair()
 
     assert is_ever_answered(solve, PAIR)
 
