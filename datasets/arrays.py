@@ -24,6 +24,10 @@ def dense(M: Matrix) -> Array:
     return M.toarray() if sparse.issparse(M) else M
 
 
+def with_columns(X: Matrix, more: Matrix) -> Matrix:
+    return sparse.hstack([X, more], "csr") if sparse.issparse(X) else np.c_[X, more]
+
+
 def matrix(given: Matrix) -> Matrix:
     try:
         X: Matrix = given if sparse.issparse(given) else np.asarray(given)

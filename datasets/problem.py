@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from . import arrays, names
 from .arrays import Array, Matrix
@@ -152,8 +151,7 @@ class Problem:
         """The same problem with a penalised intercept as a last column B, whose weight is b / B."""
         if isinstance(self.intercept, str):
             return self
-        column = np.full((self.n, 1), self.intercept)
-        X = sparse.hstack([self.X, column], "csr") if self.is_sparse else np.c_[self.X, column]
+        X = arrays.with_columns(self.X, np.full((self.n, 1), self.intercept))
         return self.replace(X=X, intercept="none")
 
     @property

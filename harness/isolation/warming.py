@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from marginbench.datasets import Problem
+from marginbench.datasets.arrays import with_columns
 from marginbench.solvers import Solver
 
 from . import forkserver
@@ -45,12 +46,15 @@ def disguised(problem: Problem) -> Problem:
     """A problem that takes the same work, but that nothing kept of its solve would fit.
 
     Its rows are shuffled and mirrored, so its w points the other way, and one row comes twice. Past
-    the few columns for which solvers have special methods, the first column comes twice too.
+    the few columns for which solvers have special methods, the copy has a column of its own: a
+    singular Gram matrix would send them another way.
     """
-    rows = np.random.default_rng(0).permutation(problem.n + 1) % problem.n
-    columns = np.arange(-(problem.d > COLUMNS), problem.d).clip(min=0)
-    other = problem.take(rows)
-    return other.replace(X=-other.X[:, columns], name="warm-up")
+    order = np.random.default_rng(0).permutation(problem.n + 1)
+    other = problem.take(order % problem.n)
+    X = -other.X
+    if problem.d > COLUMNS:
+        X = with_columns(X, (order == problem.n)[:, None] * abs(problem.X[:1]).max())
+    return other.replace(X=X, name="warm-up")
 
 
 class Late(NamedTuple):

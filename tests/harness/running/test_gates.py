@@ -13,7 +13,8 @@ import pytest
 from sklearn.svm import SVC, LinearSVC
 
 from marginbench.datasets import Problem, generate, load
-from marginbench.harness import run
+from marginbench.datasets.arrays import dense
+from marginbench.harness import certify, run
 from marginbench.harness.isolation import worker
 from marginbench.harness.isolation.warming import disguised
 from marginbench.harness.store import read_run
@@ -57,7 +58,15 @@ def test_a_rehearsal_has_another_shape_and_its_answer_is_no_start(spec):
     assert (other.n, other.d) == (problem.n + 1, problem.d + 1)
     assert (other.is_sparse, other.is_weighted) == (problem.is_sparse, problem.is_weighted)
     w, kept = (get("exact")(p).w for p in (problem, other))
-    assert min(np.linalg.norm(w - part) for part in (kept[1:], kept[:-1])) > np.linalg.norm(w)
+    assert np.linalg.norm(w - kept[:-1]) > np.linalg.norm(w)
+
+
+@pytest.mark.parametrize("spec", ["wide[n=20,d=50]", "sparse[n=20,d=400,C=hard]"])
+def test_a_rehearsal_has_the_same_margin_and_independent_rows(spec):
+    problem = generate(spec)
+    other = disguised(problem)
+    assert np.linalg.matrix_rank(dense(other.X)) == other.n
+    assert certify(other).margin == pytest.approx(certify(problem).margin, rel=1e-12)
 
 
 def pays_once_for_size(problem, tol, then="pays"):
