@@ -33,9 +33,7 @@ from .warming import Late, Loader, disguised, other_problem
 Given = Spec | bytes  # a solver: its spec, or its pickle
 
 WARM_UP_TOL, WARM_UP_ITERATES = 1e-2, 3
-PRIMING = 3  # warm-up calls after a fork, which pay for copying the pages that a call writes to,
-PRIMING_TIME = 5e-3  # unless they have taken this many seconds
-BRIEF = 0.02  # seconds under which a rehearsal is made again, just before the call
+BRIEF = 0.02  # seconds from which a call's cold start is a small part of it
 NAP, NAPS = 0.01, 30  # seconds, and how many, while other threads are busy
 # Once it has freed so many bytes at once, as any working session has, glibc reuses memory up to
 # that size. Until then it hands it back after each call, and some solvers take 40% longer.
@@ -45,7 +43,7 @@ _solvers: dict[str | bytes, Solver] = {}
 _solver: Solver
 _view: View
 _other: Problem
-_needs_run_up = False
+_rehearsed: Problem | None = None  # to be solved again just before the first call
 _pass: Pass
 _loader = Loader()
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)  # only glibc has it
@@ -65,6 +63,17 @@ class Description(NamedTuple):
     yields: bool = False
     has_own_reach: bool = False  # the user's code sees a problem before it is timed on it
     files: tuple[Path, ...] = ()
+
+
+class RunUp(NamedTuple):
+    """The calls made before a brief one is timed: so many, unless they have taken so long."""
+
+    calls: int
+    seconds: float
+
+
+PRIMING = RunUp(3, 5e-3)  # after a fork, to copy the pages that a call writes to
+WARMING = RunUp(15, 12e-3)  # after a pause, until caches and branch predictors are as in a loop
 
 
 class Call(NamedTuple):
@@ -128,17 +137,11 @@ def transformed(held_out: Any) -> tuple[Any, Any]:
     return made.X, made.test and made.test.X
 
 
-def warm_up() -> float:
-    """Solve other data, so that late imports and compilation are done. Returns the seconds."""
+def warm_up() -> None:
+    """Solve other data, so that late imports and compilation are done."""
     _loader.start()
-    start = time.perf_counter()
-    with inputs.watching_native_code(), suppress(Exception):  # the real problem is what counts
-        if not _solver.skip_reason(_other):
-            if _solver.yields:
-                list(islice(_solver.function(_other, **_solver.options), WARM_UP_ITERATES))
-            else:
-                _solver(_other, WARM_UP_TOL)
-    return time.perf_counter() - start
+    with inputs.watching_native_code():
+        _solve(_other, WARM_UP_TOL)
 
 
 def settle(late: list[Late]) -> tuple[bool, set[str]]:
@@ -154,41 +157,38 @@ def settle(late: list[Late]) -> tuple[bool, set[str]]:
     return forkserver.has_one_thread() and not forkserver.has_children(), inputs.news()
 
 
-def prime(should_warm_up: bool, is_excused: bool, serial: int) -> tuple[int, float]:
-    """Make a fork ready for its first call. Returns the bytes in use, and a warm-up's work."""
+def prime(should_warm_up: bool, is_excused: bool, serial: int) -> tuple[int, bool]:
+    """Make a fork ready for a call. Returns the bytes in use, and whether it warmed up briefly."""
     _loader.is_excused = is_excused
     if random := sys.modules.get("numpy.random"):  # or every fork would draw the same numbers
         random.seed([random.randint(2**31), serial])
-    seconds, waited = [0.0], _waited()
-    while should_warm_up and len(seconds) <= PRIMING and sum(seconds) < PRIMING_TIME:
-        seconds.append(warm_up())
-    work = seconds[-1] - (_waited() - waited)
-    if _self().num_threads() > 1:
-        _let_threads_rest()
-    _view.is_intact()
-    return _self().memory_info().rss, work
+    _loader.start()
+    waited = _waited()
+    with inputs.watching_native_code():
+        seconds = _run_up(_other, WARM_UP_TOL, PRIMING) if should_warm_up else 0.0
+    is_brief = seconds - (_waited() - waited) < BRIEF
+    return _ready(), is_brief
 
 
 def rehearse(tol: float) -> int:
     """Touch the code and memory that a call will need. Returns the bytes in use."""
-    global _other, _needs_run_up
-    with inputs.watching_native_code(), suppress(Exception):
-        if not _solver.skip_reason(other := disguised(_view.problem())):
-            start = time.perf_counter()
-            _solver.function(other, tol, **_solver.options)
-            _other, _needs_run_up = other, time.perf_counter() - start < BRIEF
-    _view.is_intact()
-    return _self().memory_info().rss
+    global _rehearsed
+    other = disguised(_view.problem())
+    with inputs.watching_native_code():
+        _rehearsed = other if _solve(other, tol) < BRIEF else None
+    return _ready()
 
 
 def call(tol: float, count: int) -> Report:
     """Time this many calls, back to back."""
+    global _rehearsed
     _begin()
     problems, calls = [_view.problem() for _ in range(count)], []
     waited, first = _waited(), _idle()
     with inputs.watching_native_code():
-        if _needs_run_up:
-            _run_up(tol)
+        if other := _rehearsed:  # the wait for this request has left the caches cold
+            _rehearsed = None
+            _run_up(other, tol, WARMING)
         for problem in problems:
             faults, idle = _usage().ru_minflt, _idle()
             start = time.perf_counter()
@@ -225,7 +225,7 @@ def is_intact() -> bool:
 def fault_seconds() -> float:
     """What it costs here to touch a page for the first time."""
     pages, least = 256, math.inf
-    for _ in range(PRIMING):
+    for _ in range(3):
         with mmap.mmap(-1, pages * mmap.PAGESIZE, mmap.MAP_PRIVATE) as memory:
             start = time.perf_counter()
             np.frombuffer(memory, np.uint8)[:: mmap.PAGESIZE] = 1
@@ -233,14 +233,32 @@ def fault_seconds() -> float:
     return least / pages
 
 
-def _run_up(tol: float) -> None:
-    """Rehearse again, as the wait for a request leaves the caches cold."""
-    global _needs_run_up
-    _needs_run_up, end = False, time.perf_counter() + PRIMING_TIME
+def _solve(other: Problem, tol: float) -> float:
+    """Returns the seconds. What comes of it is no matter: the real problem is what counts."""
+    start = time.perf_counter()
     with suppress(Exception):
-        for _ in range(PRIMING):
-            if time.perf_counter() < end:
-                _solver.function(_other, tol, **_solver.options)
+        if not _solver.skip_reason(other):
+            if _solver.yields:
+                list(islice(_solver.function(other, **_solver.options), WARM_UP_ITERATES))
+            else:
+                _solver(other, tol)
+    return time.perf_counter() - start
+
+
+def _run_up(other: Problem, tol: float, most: RunUp) -> float:
+    """Solve it a few times. Returns the last one's seconds."""
+    seconds = [0.0]
+    while len(seconds) <= most.calls and sum(seconds) < most.seconds:
+        seconds.append(_solve(other, tol))
+    return seconds[-1]
+
+
+def _ready() -> int:
+    """Returns the bytes in use."""
+    if _self().num_threads() > 1:
+        _let_threads_rest()
+    _view.is_intact()
+    return _self().memory_info().rss
 
 
 def _let_threads_rest() -> None:

@@ -14,7 +14,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
 
@@ -141,6 +141,13 @@ class Process:
         text = self._output.decode(errors="replace")
         return text if len(self._output) < KEPT_OUTPUT else SEVERED.sub("", text)
 
+    @property
+    def core(self) -> int | None:
+        """The core on which it last ran, if the system tells."""
+        with suppress(AttributeError, psutil.Error):
+            return self.watched.cpu_num()
+        return None
+
     def fail(self, verdict: Verdict, reason: str) -> Failure:
         self.close()
         return Failure(verdict, reason, self.output)
@@ -256,6 +263,20 @@ class Child(Process):
             raise OSError(f"cannot start a process: {said[0]}") from None
         self._started(pid)
 
+    @contextmanager
+    def ending(self) -> Iterator[None]:
+        """Kill it now, and wait for it afterwards."""
+        self._signal(signal.SIGKILL)
+        try:
+            yield
+        finally:
+            self.close()
+
+    def _signal(self, number: int) -> None:
+        if self.is_alive:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, number)
+
     def _kill(self) -> int | None:
         with suppress(Failure):
             return self._parent.ask(forkserver.reap, self.pid)
@@ -273,11 +294,6 @@ class PausedChild(Child):
             return super().ask(*request, **limits)
         finally:
             self._signal(signal.SIGSTOP)
-
-    def _signal(self, number: int) -> None:
-        if self.is_alive:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.pid, number)
 
 
 def _own_bytes(processes: list[psutil.Process]) -> int:

@@ -11,7 +11,7 @@ Where the solver keeps threads or processes, which a fork would lose, each templ
 import math
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from itertools import count
 from typing import Any, Self, TypeVar
 
@@ -31,7 +31,6 @@ WARM_UP = 15.0  # seconds, not counting numba's compiler
 IMPORTING = 2  # warm-ups that an import may take, and never fewer than of the usual length
 GRACE = 0.05  # seconds for the messages around a call
 BANDWIDTH = 1e9  # bytes a second, at least, for comparing the input with the original
-SLOW_WARM_UP = 0.02  # seconds from which it is not done again after each fork
 COPYING = 10  # how many times as long as its iterates their copies may take
 SHORT, SMALL = 0.2, 2**25  # seconds of a call, and bytes of its data, up to which it is rehearsed
 REHEARSING = 10  # how many times as long as the call its rehearsal may take
@@ -97,6 +96,11 @@ class Worker:
     def output(self) -> str:
         """The end of what the solver printed in its last call."""
         return self._child.output if self._child else ""
+
+    @property
+    def core(self) -> int | None:
+        """Where its last call ran, if the system tells."""
+        return self._child.core if self._child else None
 
     def load(self, problem: Problem, shared: Shared | None = None) -> None:
         """Hand it a problem. Pass `shared` to give many workers one copy."""
@@ -252,24 +256,25 @@ class Worker:
 
     def _fork(self) -> None:
         """Replace the process that makes the calls."""
-        self.unload()
-        template = self._warm_template()
-        if self._is_forkable:
-            self._child = PausedChild(template)
-        else:
-            self._child, self._template = template, None
+        # A large process takes as long to end as to fork, so the two go on at once.
+        with self._child.ending() if self._child else nullcontext():
+            template = self._warm_template()
+            if self._is_forkable:
+                self._child = PausedChild(template)
+            else:
+                self._child, self._template = template, None
         should_prime = self._should_warm_up and self._should_prime and self._is_forkable
         request = calls.prime, should_prime, self._is_excused, next(self._serial)
         limits: dict[str, Any] = {"timeout": self.warm_up + self._reading} if should_prime else {}
         try:
-            self._in_use, seconds = self._child.ask(*request, **limits)
+            self._in_use, is_brief = self._child.ask(*request, **limits)
         except Failure:
             if not should_prime:
                 raise
             self._should_prime = False
             self._fork()
         else:
-            self._should_prime &= seconds < SLOW_WARM_UP
+            self._should_prime &= is_brief
 
     def _warm_template(self) -> Child:
         template = self._loaded_template()
@@ -282,6 +287,7 @@ class Worker:
             self._should_warm_up = False
             return self._warm_template()
         if self._settled != len(self._late):
+            self.unload()  # or it would pass for a child that the solver keeps
             try:
                 self._is_forkable, found = template.ask(calls.settle, self._late)
             except Failure:

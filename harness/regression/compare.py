@@ -13,7 +13,7 @@ from scipy import stats
 
 from marginbench.datasets import InputError
 
-from ..running.timing import COLD
+from ..running.timing import COLDEST, least_repeat
 from ..store.records import Cell, ProblemRecord, Run
 from ..verdicts import Verdict
 
@@ -23,8 +23,10 @@ BORROWED = 4  # degrees of freedom that a cell's spread borrows from the typical
 UNKNOWN_SPREAD = 0.1  # when no cell has two samples
 # What samples from one process cannot show: a time also varies from one run to the next.
 BETWEEN_RUNS = 0.04
+LASTING = 0.5  # and by this share of the typical spread, as a noisy machine's spells outlast a cell
 JITTER = 20e-6  # seconds
-DRIFT_DOUBT = 1 / 3  # a solver feels the machine's drift more or less than the calibration does
+# A solver's time goes as a power of the calibration's, between these. Measured: 0.7 to 1.3.
+FELT = 0.5, 1.4
 
 
 class Kind(StrEnum):
@@ -164,37 +166,46 @@ def _pairs(old: Run, new: Run) -> Iterator[tuple[Cell, Cell | None, str]]:
 
 
 def _drift(old: Cell, new: Cell) -> float:
-    return new.calibration / old.calibration if old.calibration and new.calibration else 1.0
+    """The factor that the calibration takes out of the ratio of their times."""
+    if not (old.calibration and new.calibration):
+        return 1.0
+    before, after = (median(_times(cell)) / median(_calibrated(cell)) for cell in (old, new))
+    return after / before
 
 
 def _speeds(pairs: list[tuple[Cell, Cell]], threshold: float, has_drift: bool) -> Iterator[Change]:
     """A t-test on each pair's log times, with Bonferroni's allowance for their number."""
-    spreads = [(_spread(old), _spread(new)) for old, new in pairs]
+    times = _calibrated if has_drift else _times
+    spreads = [(_spread(times(old)), _spread(times(new))) for old, new in pairs]
     typical = median([s for pair in spreads for s in pair if s is not None] or [UNKNOWN_SPREAD])
     # Accuracies that one rung serves share their samples, and so are one test.
     tests = len({(old.problem, old.solver, old.tol, new.tol) for old, new in pairs})
     for (old, new), own in zip(pairs, spreads, strict=True):
         before, after = (median(_times(cell)) for cell in (old, new))
         drift, freedom = _drift(old, new) if has_drift else 1.0, 0
-        variance = BETWEEN_RUNS**2 + (JITTER / min(before, after)) ** 2
-        variance += (DRIFT_DOUBT * math.log(drift)) ** 2
+        variance = BETWEEN_RUNS**2 + (LASTING * typical) ** 2 + (JITTER / min(before, after)) ** 2
         for cell, spread in zip((old, new), own, strict=True):
             n = len(cell.samples)
             pooled = ((n - 1) * (spread or 0) ** 2 + BORROWED * typical**2) / (n - 1 + BORROWED)
             variance += math.pi / 2 * pooled / n  # of a median
             freedom += n - 1 + BORROWED
-        ratio = after / before / drift
-        # Repeats stand in for a first call that is up to COLD slower, so that much is no change.
-        if new.first_calls and not old.first_calls and ratio > 1:
-            ratio = max(1.0, ratio * (1 - COLD / after))
-        elif old.first_calls and not new.first_calls and ratio < 1:
-            ratio /= max(ratio, 1 - COLD / before)
-        if max(ratio, 1 / ratio) > threshold:
-            chance = stats.t.sf(abs(math.log(ratio)) / math.sqrt(variance), freedom)
+        # The change is the least that the drift, and first calls on one side, leave of it.
+        low, high = sorted(after / before / drift**power for power in FELT)
+        if new.first_calls and not old.first_calls:
+            low *= _as_repeats(new)
+        elif old.first_calls and not new.first_calls:
+            high /= _as_repeats(old)
+        if (ratio := max(low, 1 / high)) > threshold:
+            chance = stats.t.sf(math.log(ratio) / math.sqrt(variance), freedom)
             if chance < RISK / tests:
-                yield Change(
-                    Kind.SLOWER if ratio > 1 else Kind.FASTER, old, new, "", (before, after), drift
-                )
+                kind = Kind.SLOWER if low > 1 else Kind.FASTER
+                yield Change(kind, old, new, "", (before, after), drift)
+
+
+def _as_repeats(cell: Cell) -> float:
+    """The share of its first calls' time that would have been reported, had repeats just agreed."""
+    times = _times(cell)
+    return least_repeat(min(times), min(times) - COLDEST) / median(times)
 
 
 def _times(cell: Cell) -> list[float]:
@@ -202,9 +213,14 @@ def _times(cell: Cell) -> list[float]:
     return [max(s - w, 1e-9) for s, w in zip_longest(cell.samples, cell.waits, fillvalue=0.0)]
 
 
-def _spread(cell: Cell) -> float | None:
-    """The log times' standard deviation, in a form that a few interruptions do not move."""
-    if len(cell.samples) < 2:
+def _calibrated(cell: Cell) -> list[float]:
+    """Each time over its calibration's, as the machine may change speed from one to the next."""
+    return list(np.divide(_times(cell), cell.calibration or 1.0))
+
+
+def _spread(times: list[float]) -> float | None:
+    """Their logs' standard deviation, in a form that a few interruptions do not move."""
+    if len(times) < 2:
         return None
-    low, high = np.quantile(np.log(_times(cell)), [0.25, 0.75], method="hazen")
+    low, high = np.quantile(np.log(times), [0.25, 0.75], method="hazen")
     return float(high - low) / 1.349

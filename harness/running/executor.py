@@ -41,7 +41,7 @@ class Executor:
     def __init__(self) -> None:
         self.workers: dict[str, Worker] = {}
         self.imports: dict[object, Imports] = {}
-        self.ledger, self.certify = Ledger(), Certifier()
+        self.ledger, self.certify, self.calibration = Ledger(), Certifier(), machine.Calibration()
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, OPEN_FILES), most))
@@ -62,13 +62,14 @@ class Executor:
         tell("problem", self.record)
         with closing(Shared(problem)) as shared:
             hide = str if self._is_public else partial(privacy.without_entries, problem=problem)
-            subject = Subject(problem, optimum, task.instance.is_fixed, shared, hide)
+            subject = Subject(
+                problem, optimum, task.instance.is_fixed, shared, hide, self.calibration
+            )
             trials = [
                 (entry, trial) for entry in task.entries if (trial := self._enter(entry, subject))
             ]
             for _, trial in trials:
                 trial.climb()
-            self.calibration = machine.Calibration()
             while trials:
                 trials = [(entry, trial) for entry, trial in trials if self._turn(entry, trial)]
                 trials = trials[1:] + trials[:1]  # so that none is always first
@@ -125,7 +126,6 @@ class Executor:
 
     def _turn(self, entry: Entry, trial: Trial) -> bool:
         """Let a solver take a sample. False once it needs no more, and its cells are told."""
-        self.calibration.tick()
         if trial.turn():
             return True
         trial.worker.unload()
@@ -138,8 +138,6 @@ class Executor:
         cell.solver, cell.key = entry.entrant.name, entry.key
         cell.host, cell.machine = platform.node(), machine.kind()
         cell.inputs = self._inputs(entry.entrant)
-        if cell.samples:
-            cell.calibration = float(f"{self.calibration.seconds:.4g}")
         cell.reason, cell.output = map(privacy.without_paths, (cell.reason, cell.output))
         if not self._is_public:
             cell.line = None

@@ -20,6 +20,8 @@ class Attempt:
     seconds: float = 0.0
     waited: float = 0.0  # for a core
     paging: float = 0.0  # the seconds that went on touching pages for the first time, estimated
+    gain: float = 0.0  # the seconds by which it beat its burst's second call, as the core warmed
+    calibration: float = 0.0  # the seconds of a fixed workload, just after it and on its core
     peak_bytes: int = 0
     is_first: bool = True  # on this problem, in its process
     is_sample: bool = True  # not just a run-up to the next call

@@ -1,14 +1,16 @@
 """The machine: what it is, and how fast it is just now."""
 
 import hashlib
+import math
+import os
 import platform
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -35,26 +37,26 @@ def kind() -> str:
 
 
 class Calibration:
-    """A fixed workload, timed between the repeats. To change it is to change the stored format."""
+    """A fixed workload, timed after each sample. To change it is to change the stored format.
 
-    SPACING = 0.02  # seconds between samples, so that it costs fast cells little,
-    LEAST = 5  # once there are so many
-    PASSES, UNIT = 6, 4  # in a sample, and in its value
+    It runs on the core that the sample did: those of a virtual machine change speed one by one.
+    """
+
+    SPACING = 0.02  # seconds for which a reading stands, so that it costs fast cells little
+    PASSES, UNIT = 6, 4  # in a reading, and in its value
 
     def __init__(self) -> None:
         self._matrix = np.linspace(0, 1, 96 * 96).reshape(96, 96)
-        self._samples: list[float] = []
-        self._last = 0.0
+        self._readings: dict[int | None, tuple[float, float]] = {}  # by core: when, and what
 
-    def tick(self) -> None:
-        if len(self._samples) < self.LEAST or time.perf_counter() - self._last > self.SPACING:
+    def __call__(self, core: int | None) -> float:
+        when, seconds = self._readings.get(core, (-math.inf, 0.0))
+        if time.perf_counter() - when > self.SPACING:
             # This process has just woken, so its first passes time cold caches, not the machine.
-            self._samples.append(self.UNIT * min(self._pass() for _ in range(self.PASSES)))
-            self._last = time.perf_counter()
-
-    @property
-    def seconds(self) -> float:
-        return median(self._samples)
+            with _on(core):
+                seconds = self.UNIT * min(self._pass() for _ in range(self.PASSES))
+            self._readings[core] = time.perf_counter(), seconds
+        return seconds
 
     def _pass(self) -> float:
         """The interpreter, small array operations and BLAS, as solvers mix them."""
@@ -63,6 +65,20 @@ class Calibration:
         for row in A[:16]:
             total += np.maximum(A @ row, 1).sum()
         return time.thread_time() - start
+
+
+@contextmanager
+def _on(core: int | None) -> Iterator[None]:
+    """Keep this thread on that core, if it may use it."""
+    allowed = set() if core is None else os.sched_getaffinity(0)
+    if core not in allowed:
+        yield
+        return
+    os.sched_setaffinity(0, {core})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def _processor() -> str:

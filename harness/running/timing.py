@@ -9,20 +9,19 @@ faster on the next, and is then timed on first calls alone.
 import math
 from statistics import median
 
+from ..isolation.calls import BRIEF, WARMING
 from .history import Attempt, Step
 
 AGREEMENT = 1.05  # how much faster than a first call the repeats may be,
 COLD = 150e-6  # after these seconds for its cold caches and branches,
+COLDEST = 600e-6  # or up to these, by as much as a burst gains after its second call,
 MOST = 3  # but never by more than this factor
-RUN_UP = 4e-3  # seconds of calls after another solver's turn, until the caches are warm again
-MAX_BURST = 8
-LONG = 0.02  # seconds from which a call warms them itself
 
 
 def burst(step: Step) -> int:
     """How many calls to make in a turn, of which the last is the sample."""
-    seconds = min(attempt.seconds for attempt in step.answered)
-    return 1 if seconds > LONG else min(MAX_BURST, 1 + math.ceil(RUN_UP / max(seconds, 1e-9)))
+    seconds = max(min(attempt.seconds for attempt in step.answered), 1e-9)
+    return 1 if seconds > BRIEF else 1 + min(WARMING.calls, math.ceil(WARMING.seconds / seconds))
 
 
 def samples(step: Step, count: int, first_calls: bool) -> list[Attempt] | None:
@@ -46,8 +45,12 @@ def repeats_of(step: Step) -> list[Attempt]:
 
 
 def agree(repeats: list[Attempt], firsts: list[Attempt]) -> bool:
-    seconds, paging = (median(getattr(a, key) for a in repeats) for key in ("seconds", "paging"))
-    return any(
-        max(first.work + paging - COLD, first.seconds / MOST) <= AGREEMENT * seconds
-        for first in firsts
-    )
+    keys = "seconds", "paging", "gain"
+    seconds, paging, gain = (median(getattr(a, key) for a in repeats) for key in keys)
+    cold = min(COLD + max(gain, 0), COLDEST)
+    return any(least_repeat(a.seconds, a.work + paging - cold) <= seconds for a in firsts)
+
+
+def least_repeat(seconds: float, warm: float) -> float:
+    """The fastest that repeats may be to agree with a first call, which if warm would take less."""
+    return max(warm, seconds / MOST) / AGREEMENT

@@ -19,6 +19,7 @@ from ..store.records import Cell, Rung
 from ..verdicts import IGNORED_TOL, LADDER, Outcome, Verdict
 from . import ladder, timing, verdict
 from .history import Attempt, Step
+from .machine import Calibration
 from .task import Settings
 from .verdict import Finding
 
@@ -32,6 +33,7 @@ class Subject:
     is_fixed: bool = True  # the user chose its formulation
     shared: Shared | None = None
     hide: Callable[[str], str] = str  # takes from the solver's own words what must not be stored
+    calibration: Calibration | None = None  # for cells that may be compared with another run's
 
 
 class Trial:
@@ -101,6 +103,8 @@ class Trial:
         cell.mismatch = bool(self._mismatch) and not self.settled
         cell.samples = [_rounded(attempt.seconds) for attempt in found.samples]
         cell.first_calls = any(attempt.is_first for attempt in found.samples)
+        if found.samples and self.subject.calibration:
+            cell.calibration = [_rounded(attempt.calibration) for attempt in found.samples]
         if any(attempt.waited for attempt in found.samples):
             cell.waits = [_rounded(attempt.waited) for attempt in found.samples]
         if (attempt := found.attempt) and (result := attempt.result):
@@ -151,9 +155,9 @@ class Trial:
         except Failure as failure:
             step.repeats.append(self._failed(failure))
             return
-        for call in calls:
-            attempt = self._attempt(call, is_first=False)
-            step.repeats.append(replace(attempt, is_sample=call is calls[-1]))
+        *run_up, sample = (self._attempt(call, is_first=False) for call in calls)
+        step.repeats += [replace(attempt, is_sample=False) for attempt in run_up]
+        step.repeats.append(replace(sample, gain=calls[:2][-1].seconds - sample.seconds))
 
     def _first(self, tol: float, expected: float = math.inf) -> Attempt:
         try:
@@ -168,12 +172,15 @@ class Trial:
         return Attempt(failure=failure)
 
     def _attempt(self, call: Call | Iterate, is_first: bool) -> Attempt:
+        calibrate = self.subject.calibration
+        calibration = calibrate(self.worker.core) if calibrate else 0.0  # before a long check
         return Attempt(
             self._check(call.answer),
             converged=getattr(call.answer, "converged", True),
             seconds=call.seconds,
             waited=getattr(call, "waited", 0.0),
             paging=call.faults * self.worker.fault_seconds,
+            calibration=calibration,
             peak_bytes=call.peak_bytes,
             is_first=is_first,
             iteration=getattr(call, "number", None),

@@ -73,9 +73,8 @@ class Cell(Struct, omit_defaults=True):
     first_calls: bool = False  # whether the samples are first calls, and not repeats
     host: str = ""
     machine: str = ""  # a hash of the kind of machine
-    calibration: float | None = (
-        None  # CPU seconds of a fixed workload, while the samples were taken
-    )
+    # CPU seconds of a fixed workload, after each sample; format 1 has one value for them all
+    calibration: list[float] | float | None = None
     key: str = ""  # of all that it depends on; a run reuses a cell with the same key
     inputs: str = ""  # a hash of the files that the solver read, which must be the same too
     test_accuracy: float | None = None  # the share of held-out rows that this answer gets right

@@ -10,10 +10,10 @@ from marginbench.datasets import InputError, Problem
 from marginbench.solvers.solver import NotInstalled
 
 from ..checking.certify import certify
+from ..isolation.calls import WARMING
 from ..isolation.imports import prepared
 from ..isolation.worker import Worker
 from ..running.single import evaluate, own_problem, worker_for
-from ..running.timing import RUN_UP
 from ..running.trial import Subject
 from ..store.records import Cell
 from ..verdicts import ACCURACY, TIMEOUT, Verdict
@@ -45,7 +45,7 @@ class Verifier:
         __tracebackhide__ = True
         cell = self(solver, problem, accuracy, timeout)
         if benchmark.enabled:
-            turn = max(cell.samples[0], RUN_UP)
+            turn = max(cell.samples[0], WARMING.seconds)
             rounds = min(
                 math.ceil(float(config.getoption("benchmark_max_time")) / turn), MAX_ROUNDS
             )

@@ -54,11 +54,29 @@ def test_one_slower_cell_is_found_and_measured():
 
 @pytest.mark.parametrize(
     ("speed", "pace", "slower"),
-    [(1.5, 1, 20), (1.1, 1, 0), (1.5, 1.5, 0), (1.35, 0.8, 20), (1, 0.75, 0)],
+    [(1.5, 1, 20), (1.1, 1, 0), (1.5, 1.5, 0), (1.2, 0.8, 20), (1, 0.75, 0)],
     ids=["every cell", "under the threshold", "slower machine", "faster machine", "sleeps"],
 )
 def test_drift_comes_from_the_calibration_alone(speed, pace, slower):
     assert len(regressions(made(0), made(1, speed, pace))) == slower
+
+
+@pytest.mark.parametrize(("speed", "slower"), [(1, 0), (1.5, 20)])
+def test_a_machine_that_changes_speed_within_a_cell_neither_hides_nor_makes_a_change(speed, slower):
+    old, new = made(0), made(1, speed)
+    for run, paces in (old, [1, 1, 1, 1.6, 1.6]), (new, [1, 1.6, 1, 1.6, 1.1]):
+        for cell in run.cells:
+            cell.samples = list(np.multiply(cell.samples, paces))
+            cell.calibration = [1e-3 * pace for pace in paces]
+    changes = compare(old, new).changes
+    assert [change.ratio for change in changes] == [pytest.approx(1.5, rel=0.1)] * slower
+
+
+@pytest.mark.parametrize("pace", [0.65, 1.5])
+@pytest.mark.parametrize("power", [0.7, 1, 1.3])
+def test_a_solver_may_feel_the_drift_more_or_less_than_the_calibration(pace, power):
+    assert compare(made(0), made(1, pace**power, pace)).changes == []
+    assert len(regressions(made(0), made(1, 1.8 * pace**power, pace))) == 20
 
 
 def test_waiting_for_a_core_is_not_slowness():
@@ -70,7 +88,7 @@ def test_waiting_for_a_core_is_not_slowness():
 
 @pytest.mark.parametrize(
     ("speed", "sides", "slower"),
-    [(0.04, "", 20), (0.04, "new", 0), (0.04, "old", 20), (0.04, "old new", 20), (0.15, "new", 20)],
+    [(0.1, "", 20), (0.1, "new", 0), (0.1, "old", 20), (0.1, "old new", 20), (0.8, "new", 20)],
 )
 def test_first_calls_are_excused_only_their_cold_start_against_repeats(speed, sides, slower):
     runs = {"old": made(0, speed, noise=0.01), "new": made(1, 1.5 * speed, noise=0.01)}
