@@ -5,7 +5,6 @@ That one and ours then take turns.
 """
 
 import sys
-from functools import cache
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
@@ -16,14 +15,12 @@ from tabulate import tabulate
 from marginbench.datasets import generate
 from marginbench.datasets.suite import read_suite
 from marginbench.harness import certify
-from marginbench.harness.isolation.imports import Imports
-from marginbench.harness.isolation.worker import Worker
 from marginbench.harness.running.single import evaluate
-from marginbench.harness.running.task import Settings
-from marginbench.harness.running.trial import Subject, Trial
+from marginbench.harness.running.trial import Subject
 
 sys.path.insert(0, str(Path(__file__).parent))
 import public
+from racing import race, worker
 
 QP = ["cvxopt", "piqp", "daqp", "quadprog", "clarabel", "highs", "osqp"]
 PEERS, LOOPED = [*QP, "svc"], [f"{name}[working_set]" for name in QP[:4]]
@@ -76,8 +73,6 @@ def problems(kind, folder, suite, seed):
                 yield data.replace(C=C, name=f"{data.name}[C={C}]", **changes)
 
 
-imports = cache(Imports)
-worker = cache(lambda spec, threads=1: Worker(spec, imports=imports(threads)))
 screened = {}
 
 
@@ -102,24 +97,13 @@ def fastest(subject, contest):
     return screened[key]
 
 
-def race(subject, workers, accuracy):
-    settings = Settings((accuracy,), timeout=LIMIT)
-    trials = [Trial(subject, each, [accuracy], settings) for each in workers]
-    for trial in trials:
-        trial.climb()
-    while sum(trial.turn() for trial in trials):
-        pass
-    for each in workers:
-        each.unload()
-    return [trial.cell(accuracy) for trial in trials]
-
-
 def row(problem, contest):
     """The table's row; the ratio, if it counts; and whether that is only a lower bound."""
     subject = Subject(problem, certify(problem))
     spec, theirs = fastest(subject, contest)
     ours = worker(contest.ours, 2) if spec == contest.ours else worker(contest.ours)
-    mine, *again = race(subject, [ours, *[worker(spec)] * bool(theirs.seconds)], contest.accuracy)
+    workers = [ours, worker(spec)] if theirs.seconds else [ours]
+    mine, *again = race(subject, workers, contest.accuracy, LIMIT)
     theirs = again[0] if again and again[0].seconds else theirs
     ratio = None
     if theirs.seconds or (theirs.verdict == "timeout" and mine.seconds):
