@@ -101,9 +101,10 @@ TESTS ?= tests
 lowest: install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
 	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct \
-	  --editable '.[peers,cluster,dev]'
-	.venv/lowest/bin/pytest $(TESTS)
+	  --compile-bytecode --editable '.[peers,cluster,dev]'
+	.venv/lowest/bin/python -m marginbench.solvers.numerics
+	.venv/lowest/bin/pytest --numprocesses 2 $(TESTS)
 
-# Each version of solvers/numerics leaves its compiled code there.
+# Each version of solvers/numerics, and of numba, leaves its compiled code there.
 clean:
 	rm -rf solvers/numerics/__pycache__ build *.egg-info

@@ -20,14 +20,16 @@ INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # which saves
 def _cache_folder() -> str:
     """A folder named for all the methods' code, as numba sees a change in one file only.
 
+    It is named for numba's version too, as each version overwrites another's files.
     Empty if none can be written, and then each process compiles for itself.
     """
     here = Path(__file__).parent
     files = (path.read_bytes() for path in sorted(here.glob("*.py")))
     code = b"".join(text for text in files if b"from .jit import" in text)
+    name = f"numba-{numba.__version__}-{hashlib.sha256(code).hexdigest()[:16]}"
     homes = numba.config.CACHE_DIR, here / "__pycache__", user_cache_path("marginbench")  # type: ignore[attr-defined]
     for home in filter(None, homes):
-        folder = Path(home, f"numba-{hashlib.sha256(code).hexdigest()[:16]}")
+        folder = Path(home, name)
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             if os.access(folder, os.W_OK):
