@@ -1,6 +1,7 @@
 """Users' arrays, checked and put in the one form that a problem holds."""
 
 import math
+import sys
 from fractions import Fraction
 from itertools import pairwise
 from numbers import Integral
@@ -28,12 +29,32 @@ def with_columns(X: Matrix, more: Matrix) -> Matrix:
     return sparse.hstack([X, more], "csr") if sparse.issparse(X) else np.c_[X, more]
 
 
+def is_flushing() -> bool:
+    """Whether subnormals count as 0 here, as they do once a fast-math library is loaded."""
+    return math.ulp(1.0) * sys.float_info.min == 0
+
+
+def has_tiny(values: Array, least: float = 0.0) -> bool:
+    """Whether a float is subnormal, or else under `least` and not 0. It goes by their bits."""
+    if values.dtype not in (np.float32, np.float64):
+        return False
+    bound = np.array(max(np.finfo(values.dtype).tiny, least), values.dtype)
+    kind = f"i{values.itemsize}"
+    bits = values.view(kind) & np.iinfo(kind).max
+    return bool(((bits > 0) & (bits < bound.view(kind))).any())
+
+
+def _refuse_flushing(M: Matrix, name: str) -> None:
+    if is_flushing() and has_tiny(M.tocoo().data if sparse.issparse(M) else M):
+        raise InputError(f"this process flushes tiny numbers to zero, and {name} has some")
+
+
 def matrix(given: Matrix) -> Matrix:
     try:
         X: Matrix = given if sparse.issparse(given) else np.asarray(given)
         if X.dtype.kind in "cmM" or np.ma.is_masked(given):
             raise TypeError("it has complex, date or masked entries")
-        X = X.astype(np.float64, copy=False)
+        typed, X = X, X.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"X must be a rectangular table of real numbers: {error}") from None
     if X.shape[:1] == (0,):
@@ -42,6 +63,8 @@ def matrix(given: Matrix) -> Matrix:
         raise InputError(f"X must have two dimensions, rows and columns; its shape is {X.shape}")
     if X.shape[1] == 0:
         raise InputError("X has no columns")
+    if sparse.issparse(X) or X is not typed:  # converting it would lose them
+        _refuse_flushing(typed, "X")
     X = _canonical(X) if sparse.issparse(X) else np.ascontiguousarray(X)
     if _largest(X) >= WHOLE and getattr(given, "dtype", None) != np.float64:
         _refuse_merging(given, X)
@@ -128,16 +151,17 @@ def signs(given: ArrayLike, n: int) -> tuple[Array, tuple[Any, ...]]:
 
 def row_weights(given: ArrayLike, n: int) -> Array:
     try:
-        weights = np.asarray(given)
-        if weights.dtype.kind not in "biufO" or np.ma.is_masked(given):
+        typed = np.asarray(given)
+        if typed.dtype.kind not in "biufO" or np.ma.is_masked(given):
             raise TypeError
-        weights = weights.astype(np.float64) + 0.0  # a copy, with no −0 to change the digest
+        weights = typed.astype(np.float64) + 0.0  # a copy, with no −0 to change the digest
     except (TypeError, ValueError, OverflowError):
         raise InputError("sample_weight must hold a number for each row") from None
     if weights.shape not in ((n,), (n, 1)):
         raise InputError(
             f"X has {n} rows, so sample_weight needs {n} numbers; its shape is {weights.shape}"
         )
+    _refuse_flushing(typed, "sample_weight")
     weights = weights.ravel()
     for row in np.flatnonzero(~((weights >= 0) & (weights < np.inf)))[:1]:
         what = "missing" if np.isnan(weights[row]) else f"{weights[row]:g}"

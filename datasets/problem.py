@@ -201,7 +201,7 @@ class Problem:
         if "X" in changed:
             own["X"] = arrays.matrix(self.X)
             own["n"], own["d"] = map(int, self.X.shape)
-        if {"X", "y"} & changed:
+        if {"X", "y", "labels"} & changed:
             own["y"], found = arrays.signs(self.y, self.n)
             if self.labels and (len(found) != len(self.labels) or set(found) - {-1, 1}):
                 raise InputError("with labels given, y must be −1 and +1, with a label for each")

@@ -16,7 +16,7 @@ from .certify import certify
 from .diagnosis import cause, describe, misshapen
 from .measure import Measure
 from .objective import held_out_accuracy, standing
-from .optimum import EXCUSED, Optimum
+from .optimum import EXCUSED, FLUSHED, Optimum
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,12 +76,22 @@ class Result:
             self.optimum.beyond_float64(accuracy)
             and is_w_right
             and self.passes(EXCUSED * self.optimum.floor)
+            and self._unexcused <= accuracy
         ):
             return Verdict.SKIPPED
         if self.passes(accuracy):
             return Verdict.VERIFIED
         is_open = self.optimum.is_loose and not measure.least > accuracy
         return Verdict.UNCHECKED if is_open else Verdict.INACCURATE
+
+    @cached_property
+    def _unexcused(self) -> float:
+        """The error past each row's own rounding: one far row excuses no other."""
+        reference = self.optimum.reference
+        assert reference
+        assert self.whole is not None
+        rest = reference.measure(self.whole, self.b, EXCUSED * reference.grain)
+        return rest.error + rest.uncertainty
 
     @property
     def reason(self) -> str:
@@ -136,6 +146,8 @@ def check(problem: Problem, answer: Answer, optimum: Optimum | None = None) -> R
             f"the margin is {optimum.margin:.6g}" if problem.is_hard and optimum.margin else truth
         )
         return settled(Verdict.WRONG, f"Says that there is no solution, but {truth}.")
+    if optimum.reference.is_flushed:
+        return settled(Verdict.UNCHECKED, f"It cannot be measured: {FLUSHED}.")
     try:
         w, b = _hyperplane(answer)
         # A sparse file does not record columns after its last entry, where w* is 0.

@@ -14,10 +14,10 @@ import numpy as np
 from flint import fmpq
 from scipy.linalg import norm  # unlike NumPy's, it neither overflows nor underflows
 
-from marginbench.datasets.arrays import Array, dense
+from marginbench.datasets.arrays import Array, dense, is_flushing
 
 from ..proof.reduced import Reduced
-from ..proof.verify import Data, Enclosure, exact, rational
+from ..proof.verify import NORMAL, Data, Enclosure, exact, rational
 
 ZERO = 1e-12  # w* counts as 0 when R‖w*‖ and ‖w*‖ / (R Σα) are both at most this
 U = 2.0**-52
@@ -65,6 +65,16 @@ class Reference:
         # A wide enclosure cannot tell which of the two errors is the one to take.
         self.doubt = 1.0 if may_be_zero and self.doubt > ZERO else self.doubt
 
+    @property
+    def is_flushed(self) -> bool:
+        """Whether this process would now take an error in w that matters for 0."""
+        return is_flushing() and 0 < self.unit < rational(NORMAL)
+
+    @cached_property
+    def grain(self) -> Array:
+        """On each row, twice the most that rounding w* and b* can move its score."""
+        return U * (abs(self.data.X) @ np.abs(self.w) + abs(float(self.b)))
+
     @cached_property
     def tail(self) -> Array:
         """The next 53 bits of w*."""
@@ -84,8 +94,11 @@ class Reference:
                 largest = max(largest, unit * float(np.linalg.norm(block / unit, axis=1).max()))
         return largest
 
-    def measure(self, whole: Array, b: float) -> Measure:
-        """Entries of w past the problem's columns, or in its empty ones, are errors in w alone."""
+    def measure(self, whole: Array, b: float, spared: Array | None = None) -> Measure:
+        """Entries of w past the problem's columns, or in its empty ones, are errors in w alone.
+
+        A row's score may be off by its entry of `spared` at no cost.
+        """
         data, w = self.data, whole[self.reduced.columns]
         dw, db = w - self.w - self.tail, rational(b) - self.b
         stray = norm(np.delete(whole, self.reduced.columns))
@@ -94,19 +107,20 @@ class Reference:
         )
         drift, noise = _rounded(data, dw, db)
         noise = 2 * noise + data.rounding(self.tail, 0)  # for the two roundings in dw
-        found = self._combine(w_error, drift, noise)
+        found = self._combine(w_error, drift, noise, spared)
         if noise > max(BLURRED * found.error, FINE):
-            return self._combine(w_error, *_exact(data, exact(w) - self.enclosure.w, db))
+            drift, noise = _exact(data, exact(w) - self.enclosure.w, db)
+            return self._combine(w_error, drift, noise, spared)
         return found
 
-    def _combine(self, w_error: float, drift: Array, noise: float) -> Measure:
+    def _combine(self, w_error: float, drift: Array, noise: float, spared: Array | None) -> Measure:
         """Each drift is within `noise` of the true one, besides its last bit."""
         true, scores, blur = self.enclosure, self.scores, self.noise
         if half := float(true.b[1] - self.b):
-            shift, doubt = _best_shift(drift, scores, half)
+            shift, doubt = _best_shift(drift, scores, half, spared)
             drift, scores = drift - shift, scores + shift
             noise, blur = noise + doubt + 2 * U * half, blur + U * half
-        ratio = np.abs(scores)
+        drift, ratio = _past(drift, spared), np.abs(scores)
         np.abs(np.divide(drift, np.maximum(ratio, 1, out=ratio), out=ratio), out=ratio)
         row = int(ratio.argmax())
         error = max(w_error, float(ratio[row]))
@@ -121,7 +135,9 @@ class Reference:
         return Measure(error, uncertainty, w_error, w_uncertainty, *worst)
 
 
-def _best_shift(drift: Array, scores: Array, half: float) -> tuple[float, float]:
+def _best_shift(
+    drift: Array, scores: Array, half: float, spared: Array | None
+) -> tuple[float, float]:
     """The change in b, within ±half, that makes the worst row's error least; and its doubt.
 
     Below an error of 1, the worst excess falls as b rises and the worst shortfall grows, so the
@@ -130,7 +146,7 @@ def _best_shift(drift: Array, scores: Array, half: float) -> tuple[float, float]
     from scipy.optimize import brentq  # slow to import, and seldom needed
 
     def imbalance(shift: float) -> float:
-        ratio = (drift - shift) / np.maximum(1, np.abs(scores + shift))
+        ratio = _past(drift - shift, spared) / np.maximum(1, np.abs(scores + shift))
         return float(ratio.max() + ratio.min())
 
     low, high = np.clip([drift.min(), drift.max()], -half, half)
@@ -138,6 +154,10 @@ def _best_shift(drift: Array, scores: Array, half: float) -> tuple[float, float]
         return float(low if imbalance(low) <= 0 else high), 0.0
     shift = brentq(imbalance, low, high, xtol=U * U, disp=False)
     return shift, abs(imbalance(shift))
+
+
+def _past(drift: Array, spared: Array | None) -> Array:
+    return drift if spared is None else drift - drift.clip(-spared, spared)
 
 
 def _rounded(data: Data, w: Array, b: fmpq) -> tuple[Array, float]:

@@ -1,5 +1,6 @@
 """A problem's proved outcome: what a certificate shows, rounded to float64."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -18,6 +19,7 @@ from .measure import Reference
 from .objective import held_out_accuracy
 
 TIGHT = fmpq(1, 10**13)  # the relative width that an enclosure may have
+FLUSHED = "this process flushes tiny numbers to zero, and the optimal w is tiny"
 EXCUSED = 10  # times the floor: an accuracy that float64 cannot be asked for
 
 
@@ -96,7 +98,9 @@ def prove(problem: Problem, certificate: Certificate, reduced: Reduced | None = 
 def _optimal(reduced: Reduced, certificate: Certificate, enclosure: Enclosure) -> Optimum:
     norm, radius, (lower, upper) = enclosure.norm, enclosure.radius, enclosure.objective
     reference, is_zero = Reference(reduced, enclosure), norm <= radius  # as far as it can tell
-    if is_zero:  # it must then be small by cancellation, and not by a small unit or a small C
+    if reference.is_flushed:
+        raise Refused(FLUSHED)
+    if is_zero:  # it must then be small beside the data, and not by a small unit or a small C
         size = rational(reference.R) * enclosure.total or fmpq(1)
     is_tight = (
         radius <= TIGHT * (size if is_zero else norm)
@@ -108,7 +112,9 @@ def _optimal(reduced: Reduced, certificate: Certificate, enclosure: Enclosure) -
     if high - low <= 2 * enclosure.b_radius:
         low = high = (low + high) / 2
     # What the proof cannot tell from 0 is shown as 0.
-    w = np.where(np.abs(reference.w) <= float(radius), 0.0, reference.w)
+    w, is_small = reference.w.copy(), np.abs(reference.w) <= float(radius)
+    if math.hypot(*w[is_small]) <= 2 * float(radius):  # the radius is for all of them at once
+        w[is_small] = 0.0
     b, *ends = (0.0 if abs(q) <= enclosure.b_radius else float(q) for q in (reference.b, low, high))
     optimum = Optimum(
         *(Outcome.OPTIMAL, reduced.problem, certificate, *_support(reduced, enclosure.alpha)),

@@ -104,6 +104,14 @@ def restore(problem: Problem, stored: Stored) -> Certificate:
         raise Refused("it is for weighted rows; give --sample-weight")
     if stored.digest != problem.digest:
         raise Refused("it is for other data, weights or --scale: the hash differs")
+    is_optimal = stored.outcome is Outcome.OPTIMAL
+    has_alpha = stored.outcome is not Outcome.ONE_CLASS and (
+        problem.is_hard or problem.loss == "hinge"
+    )
+    if (stored.rows or stored.alpha or stored.bound) and not has_alpha:
+        raise Refused("it states multipliers, which its proof does not use")
+    if (stored.w or stored.b != "0") and not is_optimal:
+        raise Refused("it states a hyperplane, and also that there is none")
     if stored.outcome is Outcome.ONE_CLASS:
         return Certificate()
     rows, bound = np.array(stored.rows, int), np.array(stored.bound, int)

@@ -274,8 +274,12 @@ class Search:
             excess -= side * cut
 
     def _best_b(self) -> fmpq:
-        """For the squared hinge: the C_i-weighted mean of y − x.w over the rows with slack."""
+        """For the squared hinge: the C_i-weighted mean of y − x.w over the rows with slack.
+
+        Newton's steps can cycle between pieces, so they are kept inside a bracket.
+        """
         data, b = self.data, self.b
+        ends: dict[bool, fmpq] = {}  # by whether the best b is above it
         while data.is_free:
             self.tick()
             rows, slack, _ = unsettled(data, self.w, b, Multipliers(NONE, exact([]), NONE))
@@ -283,7 +287,9 @@ class Search:
             costs = data.costs(rows)
             if not (pull := sum(costs * slack * data.signs(rows))):
                 break
-            b += pull / sum(costs)
+            ends[pull > 0], b = b, b + pull / sum(costs)
+            if len(ends) == 2 and not ends[True] < b < ends[False]:
+                b = (ends[True] + ends[False]) / 2
         return b
 
     def _multipliers(self) -> Multipliers:

@@ -16,7 +16,7 @@ from scipy import sparse
 from scipy.linalg import norm  # unlike NumPy's, it neither overflows nor underflows
 
 from marginbench.datasets import Problem
-from marginbench.datasets.arrays import Array, Matrix
+from marginbench.datasets.arrays import Array, Matrix, has_tiny, is_flushing
 
 BLOCK = 2**15  # entries handled at a time, so that temporaries stay in the cache
 LARGE_BLOCK = 2**22  # at most, so that they stay small beside the data
@@ -79,10 +79,8 @@ class Data:
         if problem.is_sparse:  # where that is far too much
             length = min(length, np.sqrt((self.X * self.X).sum(axis=1).max() + UNDERFLOW))
         self.length = rational(length * (1 + 2**-16) + NORMAL)  # ≥ every ‖x‖
-        if NORMAL * 2.0**-130 == 0:  # a library built with fast-math has turned this on
-            bits = (self.X.data if problem.is_sparse else self.X).view(np.int64) & (2**63 - 1)
-            if ((bits > 0) & (bits < np.float64(NORMAL).view(np.int64))).any():
-                raise Refused("this process flushes tiny numbers to zero, and the data has some")
+        if is_flushing() and has_tiny(self.X.data if problem.is_sparse else self.X, NORMAL):
+            raise Refused("this process flushes tiny numbers to zero, and the data has some")
 
     def own_weights(self, rows: Array) -> Array:
         given = self.problem.sample_weight

@@ -94,6 +94,7 @@ def optimise(
         P, k = strategy.P, 1.0
         if P.is_free and P.upper[0] < math.inf:
             k = min(1.0, P.heaviest * given.n * scaling.radius**2 / TINY_C)
+            k = max(k, 1e-240)  # or C / k could overflow, and pass for a hard margin
             strategy.P = P.scaled(1 / k) if k < 1 else P
         is_warm = start and start.answer.separable and k == 1
         warm = strategy.carried(start) if start and is_warm else None

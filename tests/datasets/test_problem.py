@@ -114,3 +114,9 @@ def test_balanced_weights_are_exact_and_count_the_rows_weights():
 def test_a_bad_formulation_is_named(change, cause):
     with pytest.raises(InputError, match=cause):
         WEIGHTED.replace(**change)
+
+
+def test_replacing_the_labels_checks_them():
+    assert Problem(X, [0, 1, 1]).replace(labels=("a", "b")).labels == ("a", "b")
+    with pytest.raises(InputError, match="a label for each"):
+        Problem(X, [0, 1, 1]).replace(labels=("a",))

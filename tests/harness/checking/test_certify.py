@@ -16,8 +16,9 @@ from scipy import sparse
 from marginbench.datasets import InputError, Problem, generate
 from marginbench.harness import certify, check
 from marginbench.harness.checking.optimum import prove
+from marginbench.harness.proof.certificate import Certificate
 from marginbench.harness.proof.search import Search
-from marginbench.harness.proof.verify import Data, exact, integers, product
+from marginbench.harness.proof.verify import Data, Multipliers, exact, integers, product
 from marginbench.harness.verdicts import Unchecked
 from marginbench.solvers import Answer
 
@@ -279,27 +280,59 @@ def test_the_radius_of_tiny_data_does_not_underflow():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it sets the processor's MXCSR")
-def test_under_flush_to_zero_it_proves_ordinary_data_and_refuses_tiny_entries():
+def test_under_flush_to_zero_it_proves_ordinary_data_and_refuses_tiny_numbers():
     script = """
 import ctypes
-from marginbench.datasets import Problem
+import numpy as np
+from scipy import sparse
+from marginbench.datasets import InputError, Problem
 from marginbench.harness import certify, check
 from marginbench.harness.verdicts import Unchecked
 from marginbench.solvers import Answer
-from marginbench.harness.verdicts import Unchecked
-problems = [Problem([[0.0, 1], [2, x]], [0, 1]) for x in (1, 1e-310)]
+X, y = np.array([[1.0, 1e-310], [1, 0]]), [0, 1]
+forms = X, sparse.csr_array(X), np.float32([[1, 1e-40], [1, 0]])
+faint = Problem([[-1e-250], [1e-250]], y, 1e-55)  # w* is 2e-305, so its errors are subnormal
+before = certify(faint)
 state, libm = (ctypes.c_uint32 * 8)(), ctypes.CDLL("libm.so.6")
 libm.fegetenv(state)
 state[7] |= 0x8040
 libm.fesetenv(state)
-for problem in problems:
+for attempt in [
+    lambda: certify(Problem([[0.0, 1], [2, 1]], y)).margin,
+    *(lambda form=form: certify(Problem(form, y)) for form in forms),
+    lambda: certify(Problem([[0], [1]], y, 1, sample_weight=X[0])),
+    lambda: certify(faint),
+    lambda: check(faint, Answer([2.0002e-305], 0), before).reason,
+]:
     try:
-        print(certify(problem).margin)
-    except Unchecked as error:
+        print(attempt())
+    except (InputError, Unchecked) as error:
         print(error)
 """
-    ordinary, tiny = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
-    assert (ordinary, "flushes tiny numbers" in tiny) == ("2.0", True)
+    said = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    assert (said[0], ["flushes tiny numbers" in line for line in said[1:]]) == ("2.0", [True] * 6)
+
+
+def test_a_C_so_small_that_scaling_it_up_would_overflow():
+    X = np.array([[-1, 2, -1], [-2, 2, -2], [0, 1, -2], [2, 0, 1], [0, 2, 0]]) * 1e-140
+    problem = Problem(X, [1, -1, 1, 1, -1], 1e-35, sample_weight=[0.9, 2, 0.3, 0.3, 1])
+    assert certify(problem).w == close([7e-176, -9e-176, -2e-176])
+
+
+def test_the_best_b_is_found_where_newtons_steps_would_cycle():
+    # At w = 1 the kinks are −2, −1 and −2. The step from b = −2 leads to −1, and from there back.
+    data = Data(Problem([[3.0], [2], [1]], [1, 1, -1], 1, loss="squared_hinge"))
+    search = Search(data, np.zeros(3), np.ones(1), 9.0, tick=iter(range(99)).__next__)
+    assert float(search.certificate().b) == -1.5
+
+
+def test_entries_are_shown_as_zero_only_if_together_they_could_be():
+    x = np.r_[1, np.full(100, 9e-14)]
+    problem, square = Problem([x, -x], [1, -1], intercept="none"), sum(exact(x) ** 2)
+    alpha = Multipliers(np.array([0]), exact([1 + 9.5e-14]) / square, np.zeros(0, int))
+    optimum = prove(problem, Certificate(alpha, exact(x) / square))
+    assert optimum.reference.enclosure.radius > exact(x)[1]
+    assert optimum.w == close(x)
 
 
 wild = st.floats(-1e60, 1e60) | st.sampled_from([0.0, 5e-324, 1 - 2**-53, 2.0**53 - 1])

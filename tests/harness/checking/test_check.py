@@ -3,6 +3,7 @@ import oracle
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 from marginbench.datasets import Problem, generate
 from marginbench.harness import certify, check
@@ -87,3 +88,12 @@ def test_far_from_the_origin_a_fine_accuracy_is_beyond_float64():
     rounded = check(problem, Answer(optimum.w, optimum.b), optimum)
     assert [rounded.verdict(a) for a in (0.1, 1e-6)] == ["verified", "skipped"]
     assert check(problem, Answer(optimum.w, 0), optimum).verdict(1e-6) == "inaccurate"
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_one_far_row_excuses_no_other(form):
+    X = form([[1, 0], [-1, 0], [2, 1], [-2, 1], [3e20, -7e20]])
+    optimum = certify(problem := Problem(X, [1, -1, 1, -1, -1]))
+    assert optimum.floor > 1000
+    results = (check(problem, Answer(optimum.w, b), optimum) for b in (0, 1e-7, 1e-5, 1000))
+    assert [r.verdict(1e-6) for r in results] == ["skipped", "skipped", "inaccurate", "inaccurate"]

@@ -131,6 +131,8 @@ def nudged(word):
         ("line.csv --C 1", lambda c: {"C": 2}),
         ("line.csv --C 1", lambda c: {"outcome": "non-separable"}),
         ("line.csv", lambda c: {"outcome": "optimal", "w": ["1"], "b": "-3"}),
+        ("line.csv", lambda c: {"w": ["1"], "b": "-3"}),
+        ("line.csv --C 1 --loss squared_hinge", lambda c: {"rows": [0], "alpha": ["-7"]}),
         ("line.csv", lambda c: {"alpha": ["0"] * len(c["alpha"])}),
         ("line.csv", lambda c: {"rows": [], "alpha": []}),
         ("line.csv", lambda c: {"rows": [0, 3], "alpha": ["1", "1"]}),
