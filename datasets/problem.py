@@ -99,6 +99,11 @@ class Problem:
         return self.C is None
 
     @property
+    def is_squared(self) -> bool:
+        """Whether slack costs its square. A hard margin has none, whatever its loss."""
+        return self.loss == "squared_hinge" and not self.is_hard
+
+    @property
     def is_weighted(self) -> bool:
         return self.sample_weight is not None or self.class_weight is not None
 

@@ -81,7 +81,7 @@ def _hyperplane(facts: dict[str, Any], problem: "Problem") -> dict[str, str]:
         lines["support"] = f"{len(facts['support']):,} of {problem.n:,} rows"
         # More rows than it takes to hold a hyperplane can share the load in many ways.
         is_tied = len(facts["on_margin"]) > problem.d + (problem.intercept != "none")
-        if is_tied and (problem.is_hard or problem.loss == "hinge"):
+        if is_tied and not problem.is_squared:
             lines["support"] += " (one choice: with so many on the margin it need not be unique)"
     if problem.test and "test_accuracy" in facts:
         lines["test"] = (

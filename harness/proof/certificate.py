@@ -105,9 +105,7 @@ def restore(problem: Problem, stored: Stored) -> Certificate:
     if stored.digest != problem.digest:
         raise Refused("it is for other data, weights or --scale: the hash differs")
     is_optimal = stored.outcome is Outcome.OPTIMAL
-    has_alpha = stored.outcome is not Outcome.ONE_CLASS and (
-        problem.is_hard or problem.loss == "hinge"
-    )
+    has_alpha = stored.outcome is not Outcome.ONE_CLASS and not problem.is_squared
     if (stored.rows or stored.alpha or stored.bound) and not has_alpha:
         raise Refused("it states multipliers, which its proof does not use")
     if (stored.w or stored.b != "0") and not is_optimal:

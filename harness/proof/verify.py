@@ -59,7 +59,7 @@ class Data:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.X, self.y = problem, problem.X, problem.y
         self.n, self.d, self.is_hard = problem.n, problem.d, problem.is_hard
-        self.is_squared = problem.loss == "squared_hinge" and not problem.is_hard
+        self.is_squared = problem.is_squared
         self.is_free = problem.intercept == "free"
         self.B = fmpq() if isinstance(problem.intercept, str) else rational(problem.intercept)
         # C_i is the row's own weight times one of these, for y = −1 and y = +1.

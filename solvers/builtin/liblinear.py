@@ -59,6 +59,6 @@ def _train(tol: float, is_primal: bool, B: Any, problem: Problem) -> Answer:
 
 
 def _suits_newton(problem: Problem) -> bool:
-    if problem.is_hard or problem.loss == "hinge":
+    if not problem.is_squared:
         return False
     return problem.n > 2 * problem.d and problem.costs.mean() > NEWTON_C
